@@ -1,0 +1,97 @@
+#include "base/text_file.h"
+
+#include <iconv.h>
+#include <lzma.h>
+
+#include <memory>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "base/utf8.h"
+
+namespace reckon {
+namespace {
+
+using namespace std::string_view_literals;
+
+std::string decompress_xz(const std::string& packed, const std::string& path, size_t max_bytes) {
+  constexpr uint64_t kDecoderMemory = uint64_t{1} << 30;
+  lzma_stream stream = LZMA_STREAM_INIT;
+  const std::unique_ptr<lzma_stream, decltype(&lzma_end)> owner(&stream, lzma_end);
+  lzma_ret state = lzma_stream_decoder(&stream, kDecoderMemory, LZMA_CONCATENATED);
+  stream.next_in = reinterpret_cast<const uint8_t*>(packed.data());
+  stream.avail_in = packed.size();
+  std::string text;
+  std::string block(size_t{1} << 16, '\0');
+  while (state == LZMA_OK && text.size() <= max_bytes) {
+    stream.next_out = reinterpret_cast<uint8_t*>(block.data());
+    stream.avail_out = block.size();
+    state = lzma_code(&stream, LZMA_FINISH);
+    text.append(block, 0, block.size() - stream.avail_out);
+  }
+  if (text.size() > max_bytes) {
+    fail(Fault::kTooLarge, "cannot read " + path, concat("it unpacks to over ", max_bytes, " bytes"), "split it");
+  }
+  if (state != LZMA_STREAM_END) {
+    fail(Fault::kBadInput, "cannot read " + path, "its xz data is cut off or damaged", "copy the file again");
+  }
+  return text;
+}
+
+std::string convert(std::string bytes, const char* encoding, const std::string& path) {
+  const std::unique_ptr<void, decltype(&iconv_close)> converter(iconv_open("UTF-8", encoding), iconv_close);
+  std::string text(bytes.size() * 3, '\0');
+  char* in = bytes.data();
+  char* out = text.data();
+  size_t in_left = bytes.size();
+  size_t out_left = text.size();
+  if (iconv(converter.get(), &in, &in_left, &out, &out_left) == static_cast<size_t>(-1)) {
+    fail(Fault::kBadInput, "cannot read " + path, concat("it is neither UTF-8 nor ", encoding, " text"),
+         "save it as UTF-8");
+  }
+  text.resize(text.size() - out_left);
+  return text;
+}
+
+// True for malformed UTF-8 that holds no well-formed sequence: a UTF-8 file with one damaged byte is not misread.
+bool is_single_byte_text(std::string_view text) {
+  bool malformed = false;
+  char32_t c = 0;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const size_t length = utf8::decode(text, at, c);
+    if (length > 1) return false;
+    malformed = malformed || length == 0;
+  }
+  return malformed;
+}
+
+std::string to_utf8(std::string bytes, const std::string& path) {
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) return convert(std::move(bytes), "UTF-16", path);
+  if (bytes.size() >= 2 && (bytes[0] == '\0') != (bytes[1] == '\0')) {
+    const char* encoding = bytes[0] == '\0' ? "UTF-16BE" : "UTF-16LE";
+    return convert(std::move(bytes), encoding, path);
+  }
+  if (bytes.starts_with("\xEF\xBB\xBF")) return bytes.substr(3);
+  return is_single_byte_text(bytes) ? convert(std::move(bytes), "Windows-1252", path) : bytes;
+}
+
+}  // namespace
+
+std::string read_text_file(const std::string& path, size_t max_bytes) {
+  std::string text = read_file(path, max_bytes);
+  if (text.starts_with("\3757zXZ\0"sv)) text = decompress_xz(text, path, max_bytes);
+  text = to_utf8(std::move(text), path);
+  size_t kept = 0;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (text[at] != '\r') {
+      text[kept++] = text[at];
+    } else if (text[at + 1] != '\n') {
+      text[kept++] = '\n';
+    }
+  }
+  text.resize(kept);
+  return text;
+}
+
+}  // namespace reckon
