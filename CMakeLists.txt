@@ -1,0 +1,19 @@
+cmake_minimum_required(VERSION 3.25)
+project(reckon VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+option(RECKON_TESTS "Build the tests" ON)
+set(RECKON_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
+
+include(cmake/compiler.cmake)
+include(cmake/dependencies.cmake)
+add_subdirectory(src)
+
+if(RECKON_TESTS)
+  enable_testing()
+endif()

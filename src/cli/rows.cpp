@@ -1,0 +1,27 @@
+#include "cli/rows.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "json/lines.h"
+
+namespace reckon::cli {
+
+std::vector<std::string> read_texts(const std::string& path) {
+  std::vector<std::string> texts;
+  json::for_each_row(path, [&](const json::Row& row) { texts.push_back(row.required_string("text")); });
+  return texts;
+}
+
+void print_answers(std::span<const std::string> texts,
+                   const std::function<void(std::span<const std::string>, std::span<std::string>)>& answer) {
+  constexpr size_t kRound = 2048;
+  const File output = File::append_to("-");
+  while (!texts.empty()) {
+    std::vector<std::string> lines(std::min(kRound, texts.size()));
+    answer(texts.first(lines.size()), lines);
+    output.write(join(lines, "\n") + "\n");
+    texts = texts.subspan(lines.size());
+  }
+}
+
+}  // namespace reckon::cli

@@ -1,0 +1,46 @@
+// A Hugging Face checkpoint: config.json and model.safetensors. Everything here throws a Failure naming the key or
+// tensor at fault.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "encoder/transformer.h"
+#include "hub/hub.h"
+#include "json/document.h"
+
+namespace reckon::encoder {
+
+class Checkpoint {
+ public:
+  Checkpoint(hub::Model& model, Arithmetic arithmetic);
+  Checkpoint(const Checkpoint&) = delete;
+  Checkpoint& operator=(const Checkpoint&) = delete;
+
+  [[nodiscard]] json::Value config() const { return config_.root(); }
+  [[nodiscard]] size_t size(const std::string& key) const;
+  [[noreturn]] void reject_config(std::string cause) const;
+
+  // Names are given without the prefix that a task head or a compiler adds.
+  [[nodiscard]] bool has(const std::string& name) const { return names_.contains(name); }
+  const store::Tensor& tensor(const std::string& name, const store::Shape& shape);
+  Linear::Slice slice(const std::string& layer, size_t outputs, size_t inputs);
+  [[nodiscard]] Linear linear(std::initializer_list<Linear::Slice> slices) const;
+  LayerNorm norm(const std::string& layer, size_t width, float epsilon);
+
+  [[nodiscard]] Arithmetic arithmetic() const { return arithmetic_; }
+
+  // Sampled from every tensor read so far. It tells models and their fine-tunes apart.
+  [[nodiscard]] uint64_t fingerprint() const { return fingerprint_; }
+
+ private:
+  std::string config_path_;
+  std::string config_text_;
+  json::Document config_;
+  store::TensorFile file_;
+  Arithmetic arithmetic_;
+  std::map<std::string, std::string> names_;
+  uint64_t fingerprint_ = 0;
+};
+
+}  // namespace reckon::encoder

@@ -1,0 +1,48 @@
+// Finds a model's files: in a folder, in the Hugging Face cache, or by downloading them into that cache.
+#pragma once
+
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+namespace reckon::hub {
+
+constexpr std::string_view kDefaultEncoder = "sentence-transformers/all-MiniLM-L6-v2";
+
+struct Settings {
+  std::string endpoint;
+  std::string cache;
+  std::string token;
+  std::string certificates;
+  bool offline = false;
+  long stall_seconds = 60;
+
+  // HF_ENDPOINT, HF_HUB_CACHE, HF_HOME, HF_TOKEN, HF_HUB_OFFLINE, HF_HUB_DOWNLOAD_TIMEOUT and SSL_CERT_FILE.
+  static Settings from_environment();
+};
+
+class Model {
+ public:
+  // `source` is a folder, "owner/name" or "owner/name@revision". A stop request ends a download.
+  explicit Model(std::string source, Settings settings = Settings::from_environment(), std::stop_token stop = {});
+
+  // The path of a whole, verified copy. A damaged one in the cache is fetched again. Throws a Failure.
+  std::string file(const std::string& name);
+
+  [[nodiscard]] const std::string& source() const { return source_; }
+
+ private:
+  [[nodiscard]] std::string snapshot_path(const std::string& name) const;
+  [[nodiscard]] std::string pinned_digest(const std::string& name) const;
+  std::string fetch(const std::string& name);
+
+  std::string source_;
+  Settings settings_;
+  std::stop_token stop_;
+  std::string id_;  // Empty for a folder.
+  std::string revision_;
+  std::string commit_;  // Empty until known. All files come from this one.
+  std::string repository_;
+};
+
+}  // namespace reckon::hub

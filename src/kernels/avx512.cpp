@@ -1,0 +1,100 @@
+// AVX-512 with VNNI. The tests also build this file on SIMDe's emulation, so that it is checked on every machine.
+#ifdef RECKON_EMULATE_AVX512
+#define SIMDE_ENABLE_NATIVE_ALIASES
+#include <simde/x86/avx512/dpbusd.h>
+#include <simde/x86/avx512/madd.h>
+#include <simde/x86/avx512/set1.h>
+#define RECKON_VECTOR512 simde__m512i
+#else
+#include <immintrin.h>
+#define RECKON_VECTOR512 __m512i
+#endif
+
+#define RECKON_LANES 16
+#include "kernels/f32_kernels.h"
+#include "kernels/row_kernels.h"
+
+namespace reckon::kernels {
+namespace {
+
+using Vector = RECKON_VECTOR512;
+using Bytes [[gnu::vector_size(kLanes)]] = uint8_t;
+
+RECKON_INLINE void store_bytes(const Group& group, uint8_t* to) {
+  RECKON_UNROLL
+  for (size_t i = 0; i < kGroupVectors; ++i)
+    store(to + i * kLanes, __builtin_convertvector(bits(group.part[i]), Bytes));
+}
+
+RECKON_INLINE void accumulate(Vector& sum, Vector values, Vector weights) {
+#ifdef RECKON_EMULATE_AVX512
+  sum = _mm512_dpbusd_epi32(sum, values, weights);
+#else
+  // With the intrinsic, GCC 12 copies the sum to another register and back at every step.
+  asm("vpdpbusd %[weights], %[values], %[sum]" : [sum] "+v"(sum) : [values] "v"(values), [weights] "v"(weights));
+#endif
+}
+
+// Six rows by two panels: twelve integer sums hide vpdpbusd's latency, and twelve totals stay in registers too.
+template <size_t Rows>
+[[gnu::noinline]] void int8_tile(const uint8_t* values, const float* scales, const Int8Matrix& m, size_t column,
+                                 const char* upcoming, size_t upcoming_step, float* out) {
+  const size_t groups = m.groups;
+  const WeightBlock* block = m.blocks + column / kPanel * groups;
+  Floats totals[Rows][2] = {};
+  for (size_t g = 0; g < groups; ++g, ++block, values += kGroup, ++scales) {
+    Vector sums[Rows][2];
+    RECKON_UNROLL
+    for (size_t r = 0; r < Rows; ++r) {
+      sums[r][0] = _mm512_madd_epi16(load<Vector>(block[0].negated_sums), _mm512_set1_epi16(128));
+      sums[r][1] = _mm512_madd_epi16(load<Vector>(block[groups].negated_sums), _mm512_set1_epi16(128));
+    }
+    RECKON_UNROLL
+    for (size_t quad = 0; quad < kQuads; ++quad) {
+      const auto left = load<Vector>(block[0].quads[quad]);
+      const auto right = load<Vector>(block[groups].quads[quad]);
+      __builtin_prefetch(upcoming += upcoming_step, 0, 2);
+      RECKON_UNROLL
+      for (size_t r = 0; r < Rows; ++r) {
+        const Vector four = _mm512_set1_epi32(load<int32_t>(values + r * groups * kGroup + quad * 4));
+        accumulate(sums[r][0], four, left);
+        accumulate(sums[r][1], four, right);
+      }
+    }
+    RECKON_UNROLL
+    for (size_t r = 0; r < Rows; ++r) {
+      totals[r][0] += to_floats(load<Ints>(&sums[r][0])) * scales[r * groups];
+      totals[r][1] += to_floats(load<Ints>(&sums[r][1])) * scales[r * groups];
+    }
+  }
+  const size_t stride = m.outputs;
+  RECKON_UNROLL
+  for (size_t half = 0; half < 2; ++half) {
+    const size_t at = column + half * kPanel;
+    const Floats scale = load(m.scales + at);
+    const Floats bias = load(m.bias + at);
+    RECKON_UNROLL
+    for (size_t r = 0; r < Rows; ++r) store(out + r * stride + at, totals[r][half] * scale + bias);
+  }
+}
+
+void multiply_int8(const Int8Rows& rows, const Int8Matrix& m, float* out) {
+  // The tiles share out the prefetching of the next two panels, sixteen prefetches per group each.
+  const size_t tiles = (rows.count + kTileRows - 1) / kTileRows;
+  const size_t step = smaller<size_t>(2 * sizeof(WeightBlock) / kQuads / larger<size_t>(tiles, 1) + 1, 64);
+  for (size_t column = 0; column < m.outputs; column += 2 * kPanel) {
+    const auto* upcoming = reinterpret_cast<const char*>(m.blocks + (column / kPanel + 2) * m.groups);
+    for_each_tile(rows.count, [&](auto height, size_t row) {
+      int8_tile<decltype(height)::kValue>(rows.values + row * m.groups * kGroup, rows.scales + row * m.groups, m,
+                                          column, upcoming, step, out + row * m.outputs);
+      upcoming += kQuads * m.groups * step;
+    });
+  }
+}
+
+}  // namespace
+
+extern const KernelSet kAvx512 = {"avx512-vnni", kF32Panel,    rotate,        activate, quantize<store_bytes>,
+                                  multiply_int8, multiply_f32, add_normalize, attend};
+
+}  // namespace reckon::kernels

@@ -1,0 +1,129 @@
+// Float vectors of whatever width the including file chooses with RECKON_LANES.
+//
+// This header and the two that build on it are compiled once per instruction set. Everything in them has internal
+// linkage and no standard templates are used, so code for one set can never be linked in for another.
+#pragma once
+
+#include "kernels/kernels.h"
+
+#ifndef RECKON_LANES
+#define RECKON_LANES 4
+#endif
+
+#define RECKON_INLINE [[gnu::always_inline]] inline
+#define RECKON_UNROLL _Pragma("GCC unroll 16")
+
+namespace reckon::kernels {
+namespace {
+
+constexpr size_t kLanes = RECKON_LANES;
+using Floats [[gnu::vector_size(kLanes * 4)]] = float;
+using Ints [[gnu::vector_size(kLanes * 4)]] = int32_t;
+
+#if RECKON_LANES == 4
+constexpr Ints kLane = {0, 1, 2, 3};
+#define RECKON_PARTNERS(d) 0 ^ (d), 1 ^ (d), 2 ^ (d), 3 ^ (d)
+#elif RECKON_LANES == 8
+constexpr Ints kLane = {0, 1, 2, 3, 4, 5, 6, 7};
+#define RECKON_PARTNERS(d) 0 ^ (d), 1 ^ (d), 2 ^ (d), 3 ^ (d), 4 ^ (d), 5 ^ (d), 6 ^ (d), 7 ^ (d)
+#else
+constexpr Ints kLane = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+#define RECKON_PARTNERS(d)                                                                                      \
+  0 ^ (d), 1 ^ (d), 2 ^ (d), 3 ^ (d), 4 ^ (d), 5 ^ (d), 6 ^ (d), 7 ^ (d), 8 ^ (d), 9 ^ (d), 10 ^ (d), 11 ^ (d), \
+      12 ^ (d), 13 ^ (d), 14 ^ (d), 15 ^ (d)
+#endif
+
+template <class T = Floats>
+RECKON_INLINE T load(const void* from) {
+  T value;
+  __builtin_memcpy(&value, from, sizeof value);
+  return value;
+}
+
+template <class T>
+RECKON_INLINE void store(void* to, T value) {
+  __builtin_memcpy(to, &value, sizeof value);
+}
+
+template <class T>
+RECKON_INLINE T larger(T a, T b) {
+  return a > b ? a : b;
+}
+
+template <class T>
+RECKON_INLINE T smaller(T a, T b) {
+  return a < b ? a : b;
+}
+
+RECKON_INLINE Floats splat(float value) { return value - Floats{}; }
+RECKON_INLINE Ints bits(Floats v) { return reinterpret_cast<Ints>(v); }
+RECKON_INLINE Floats from_bits(Ints v) { return reinterpret_cast<Floats>(v); }
+RECKON_INLINE Floats magnitude(Floats v) { return from_bits(bits(v) & 0x7FFFFFFF); }
+RECKON_INLINE Floats to_floats(Ints v) { return __builtin_convertvector(v, Floats); }
+
+// Each lane takes the value of the lane whose index differs by the bit `Distance`.
+template <size_t Distance>
+RECKON_INLINE Floats partner(Floats v) {
+  return __builtin_shufflevector(v, v, RECKON_PARTNERS(Distance));
+}
+
+// These two combine the lanes that are `From` or more apart, and leave the result in all of them.
+template <size_t From = 1>
+RECKON_INLINE Floats sum_across(Floats v) {
+  if constexpr (From < kLanes) return sum_across<From * 2>(v + partner<From>(v));
+  return v;
+}
+
+template <size_t From = 1>
+RECKON_INLINE Floats max_across(Floats v) {
+  if constexpr (From < kLanes) return max_across<From * 2>(larger(v, partner<From>(v)));
+  return v;
+}
+
+// Adding this rounds to the nearest integer, and leaves that in the low bits.
+constexpr float kRounder = 0x1.8p23F;
+
+// 2^x for x <= 0, to a relative error of 4e-6. The floor keeps later products clear of slow subnormal numbers.
+RECKON_INLINE Floats exp2_negative(Floats x) {
+  x = larger(x, splat(-60));
+  const Floats rounded = x + kRounder;
+  const Floats f = x - (rounded - kRounder);
+  const Floats power = 1.0F + f * (0.69312105F + f * (0.24022349F + f * (0.055921976F + f * 0.0096663685F)));
+  return from_bits(bits(power) + (bits(rounded) << 23));
+}
+
+// The erf form, by Abramowitz and Stegun's 7.1.28 with 1/sqrt(2) folded into the coefficients. It errs by 1e-6.
+RECKON_INLINE Floats gelu(Floats v) {
+  const Floats z = smaller(magnitude(v), splat(8));
+  Floats p = 0.0032776263F + z * (0.0000380036F + z * (0.0000488906F + z * 0.000005383F));
+  p = 1.0F + z * (0.049867347F + z * (0.0211410061F + z * p));
+  p *= p;
+  p *= p;
+  p *= p;
+  p *= p;
+  return larger(v, Floats{}) - 0.5F * z / p;
+}
+
+template <size_t N>
+struct RowCount {
+  static constexpr size_t kValue = N;
+};
+
+// Covers `count` rows with calls of tile(RowCount<n>, first row), n being 6 or less.
+template <class Tile>
+RECKON_INLINE void for_each_tile(size_t count, Tile tile) {
+  size_t row = 0;
+  // Seven or eight rows go as two small tiles, since one of a row or two cannot keep the multipliers busy.
+  for (; count - row == kTileRows || count - row > 8; row += kTileRows) tile(RowCount<kTileRows>{}, row);
+  for (; count - row == 4 || count - row > 5; row += 4) tile(RowCount<4>{}, row);
+  switch (count - row) {
+    case 5: tile(RowCount<5>{}, row); break;
+    case 3: tile(RowCount<3>{}, row); break;
+    case 2: tile(RowCount<2>{}, row); break;
+    case 1: tile(RowCount<1>{}, row); break;
+    default: break;
+  }
+}
+
+}  // namespace
+}  // namespace reckon::kernels
