@@ -1,0 +1,217 @@
+#include "config/config.h"
+
+#include <filesystem>
+
+#include "base/text.h"
+#include "base/text_file.h"
+#include "config/yaml.h"
+
+namespace reckon::config {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kFormatVersion = 1;
+constexpr size_t kMaxFileBytes = 4 * kMiB;
+constexpr size_t kMany = 100'000'000;
+
+void read_path(const Node& node, const fs::path& folder, std::string& path) {
+  node.read(path);
+  if (!path.empty() && path != "-") path = folder / path;
+}
+
+void read_address(const Node& node, HostPort& address) {
+  if (node.is_set()) address = node.check(parse_host_port(node.text()));
+}
+
+Model read_model(const Node& node, const Families& families) {
+  node.allow({"name", "family", "replicas", "api_key", "fallback"});
+  Model model;
+  node["name"].read(model.name);
+  if (model.name == kAutoModel)
+    node["name"].reject("`auto` asks Reckon to choose", "use the name that the replicas serve");
+  if (node["family"].is_set()) model.family = families.names()[node["family"].choice(families.names())];
+  for (const Node& item : node["replicas"].items()) {
+    const Url url = item.check(parse_url(item.text()));
+    if (std::ranges::count(model.replicas, url) > 0) item.reject("this replica is listed twice", "remove one");
+    model.replicas.push_back(url);
+  }
+  if (model.replicas.empty()) node.reject("the model has no replicas", "add `replicas: [http://HOST:PORT]`");
+  node["api_key"].read(model.api_key);
+  node["fallback"].read(model.fallback);
+  return model;
+}
+
+void read_models(const Node& list, Config& config) {
+  std::vector<std::string> names;
+  for (const Node& node : list.items()) {
+    const std::string& name = config.models.emplace_back(read_model(node, config.families)).name;
+    if (name.empty()) continue;
+    if (std::ranges::count(names, name) > 0)
+      node["name"].reject("this model is listed twice", "list all of its replicas in one entry");
+    names.push_back(name);
+  }
+  for (const Node& node : list.items()) {
+    const Node& fallback = node["fallback"];
+    if (!fallback.is_set()) continue;
+    std::vector<std::string> others = names;
+    if (node["name"].is_set()) std::erase(others, node["name"].text());
+    if (std::ranges::count(others, fallback.text()) == 0) {
+      fallback.reject(quote(fallback.text()) + " is not another model in this file",
+                      others.empty() ? "add it under `models`" : suggest(fallback.text(), others));
+    }
+  }
+}
+
+void read_reasoning(const Node& node, Reasoning& reasoning) {
+  node.allow({"mode", "categories", "override_client"});
+  if (node["mode"].is_set()) {
+    reasoning.mode =
+        static_cast<ReasoningMode>(node["mode"].choice({"auto", "always", "never", "category", "passthrough"}));
+  }
+  for (const Node& row : node["categories"].members())
+    reasoning.categories.push_back({row.key(), row.flag(), row.place()});
+  node["override_client"].read(reasoning.override_client);
+}
+
+void read_classifier(const Node& node, const fs::path& folder, Config& config) {
+  node.allow({"models", "encoder", "threads", "deadline"});
+  Classifier& classifier = config.classifier;
+  read_path(node["models"], folder, classifier.models);
+  node["encoder"].read(classifier.encoder);
+  classifier.use_encoder = lower(classifier.encoder) != "off" && lower(classifier.encoder) != "false";
+  std::error_code ignored;
+  if (!classifier.encoder.empty() && fs::is_directory(folder / classifier.encoder, ignored)) {
+    classifier.encoder = folder / classifier.encoder;
+  }
+  node["threads"].read(classifier.threads, 1, 1024);
+  node["deadline"].read(config.encoder_deadline);
+}
+
+// A protection that this version lacks is refused, so that nobody believes that it is on.
+void refuse_missing_protections(const Node& root) {
+  const Node& guards = root["guards"];
+  guards.allow({"pii", "injection"});
+  for (const Node& guard : guards.members()) {
+    if (!guard.is_text()) guard.allow({"action"});
+    const Node& action = guard.is_text() ? guard : guard["action"];
+    if (!action.is_set() || action.choice({"off", "false", "flag", "mask", "block"}) < 2) continue;
+    action.reject("this version of Reckon has no guards, so it cannot " + action.text(),
+                  "write `action: off` to run without one");
+  }
+  for (const Node* node : {&root["tenants"], &root["secret"]}) {
+    if (!node->items().empty()) {
+      node->reject("this version of Reckon cannot authenticate tenants or keep them apart",
+                   "remove `tenants` and `secret`, and put an authenticating gateway in front");
+    }
+  }
+}
+
+void read_scheduling(const Node& node, Scheduling& scheduling) {
+  node.allow({"policy", "max_in_flight", "queue", "queue_wait"});
+  if (const Node& policy = node["policy"]; policy.is_set()) {
+    const size_t choice = policy.choice({"auto", "least-load", "round-robin", "session", "prefix-hash"});
+    if (choice > 2) policy.reject("this version of Reckon lacks that policy", "use auto, least-load or round-robin");
+    scheduling.policy = choice == 2 ? Policy::kRoundRobin : Policy::kLeastLoad;
+  }
+  node["max_in_flight"].read(scheduling.max_in_flight, 1, kMany);
+  node["queue"].read(scheduling.queue, 0, kMany);
+  node["queue_wait"].read(scheduling.queue_wait);
+}
+
+void read_retries(const Node& node, Retries& retries) {
+  node.allow({"attempts", "budget", "burst"});
+  node["attempts"].read(retries.attempts, 1, 16);
+  node["budget"].read(retries.budget, 0, 16);
+  node["burst"].read(retries.burst, 0, kMany);
+}
+
+void read_health(const Node& node, Health& health) {
+  node.allow({"path", "interval", "timeout", "failures", "ejection"});
+  node["path"].read(health.path);
+  if (!health.path.starts_with('/') || std::ranges::any_of(health.path, [](char c) { return c <= ' '; })) {
+    node["path"].reject(quote(health.path) + " is not a path", "write it like /health");
+  }
+  node["interval"].read(health.interval);
+  node["timeout"].read(health.timeout);
+  node["failures"].read(health.failures, 1, kMany);
+  node["ejection"].read(health.ejection);
+}
+
+void read_limits(const Node& node, Limits& limits) {
+  node.allow({"body", "decompressed_body", "headers", "nesting", "json_values", "connections", "buffered_total",
+              "reply_buffer"});
+  node["body"].read_bytes(limits.body, 1, 2 * kGiB);
+  limits.decompressed_body = limits.body;
+  node["decompressed_body"].read_bytes(limits.decompressed_body, 1, 2 * kGiB);
+  node["headers"].read_bytes(limits.headers, 256, 64 * kKiB);
+  node["nesting"].read(limits.nesting, 1, 10'000);
+  node["json_values"].read(limits.json_values, 1, kMany);
+  node["connections"].read(limits.connections, 1, kMany);
+  node["buffered_total"].read_bytes(limits.buffered_total, kKiB, 1024 * kGiB);
+  node["reply_buffer"].read_bytes(limits.reply_buffer, kKiB, 2 * kGiB);
+}
+
+void read_timeouts(const Node& node, Timeouts& timeouts) {
+  const std::pair<std::string, Duration*> fields[] = {{"client_idle", &timeouts.client_idle},
+                                                      {"client_headers", &timeouts.client_headers},
+                                                      {"client_body", &timeouts.client_body},
+                                                      {"client_write", &timeouts.client_write},
+                                                      {"connect", &timeouts.connect},
+                                                      {"reply", &timeouts.reply},
+                                                      {"stream_idle", &timeouts.stream_idle},
+                                                      {"replica_idle", &timeouts.replica_idle},
+                                                      {"drain", &timeouts.drain}};
+  std::vector<std::string> keys;
+  for (const auto& field : fields) keys.push_back(field.first);
+  node.allow(keys);
+  for (const auto& [key, value] : fields) node[key].read(*value);
+}
+
+void read_tls(const Node& node, const fs::path& folder, Tls& tls) {
+  node.allow({"certificate", "key", "replica_ca"});
+  read_path(node["certificate"], folder, tls.certificate);
+  read_path(node["key"], folder, tls.key);
+  read_path(node["replica_ca"], folder, tls.replica_ca);
+  if (tls.certificate.empty() != tls.key.empty())
+    node.reject("it has only one of `certificate` and `key`", "give both");
+}
+
+}  // namespace
+
+Config parse(const std::string& text, const std::string& path) {
+  const Node root = Node::parse(text, path);
+  size_t version = kFormatVersion;
+  root["version"].read(version, 1, kMany);
+  if (version > kFormatVersion) {
+    root["version"].reject(concat("this Reckon reads configurations up to version ", kFormatVersion), "upgrade Reckon");
+  }
+  root.allow({"version", "listen", "admin", "threads", "tls", "models", "families", "reasoning", "classifier", "guards",
+              "scheduling", "retries", "health", "limits", "timeouts", "ask_for_usage", "secret", "tenants", "audit"});
+  refuse_missing_protections(root);
+
+  const fs::path folder = fs::path(path).parent_path();
+  Config config;
+  read_address(root["listen"], config.listen);
+  root["admin"].allow({"listen"});
+  read_address(root["admin"]["listen"], config.admin_listen);
+  root["threads"].read(config.threads, 1, 1024);
+  read_tls(root["tls"], folder, config.tls);
+  config.families.add_first(root["families"]);
+  read_models(root["models"], config);
+  read_reasoning(root["reasoning"], config.reasoning);
+  read_classifier(root["classifier"], folder, config);
+  read_scheduling(root["scheduling"], config.scheduling);
+  read_retries(root["retries"], config.retries);
+  read_health(root["health"], config.health);
+  read_limits(root["limits"], config.limits);
+  read_timeouts(root["timeouts"], config.timeouts);
+  if (root["ask_for_usage"].is_set()) config.ask_for_usage = root["ask_for_usage"].flag();
+  root["audit"].allow({"path"});
+  read_path(root["audit"]["path"], folder, config.audit_path);
+  return config;
+}
+
+Config load(const std::string& path) { return parse(read_text_file(path, kMaxFileBytes), path); }
+
+}  // namespace reckon::config

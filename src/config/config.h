@@ -1,0 +1,101 @@
+// The configuration, with its defaults. docs/configuration.md explains each key.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/address.h"
+#include "base/limits.h"
+#include "config/families.h"
+
+namespace reckon::config {
+
+constexpr std::string_view kAutoModel = "auto";
+
+struct Model {
+  std::string name;    // Empty: whatever the replicas say that they serve.
+  std::string family;  // Empty: detected from the name.
+  std::vector<Url> replicas;
+  std::string api_key;
+  std::string fallback;
+};
+
+enum class ReasoningMode : uint8_t { kAuto, kAlways, kNever, kCategory, kPassthrough };
+
+struct Reasoning {
+  struct Row {
+    std::string category;
+    bool thinks;
+    std::string place;  // In the file, for a complaint once the classifier's categories are known.
+  };
+
+  ReasoningMode mode = ReasoningMode::kAuto;
+  std::vector<Row> categories = {{"math", true}, {"physics", true}, {"chemistry", true}};  // The last match counts.
+  bool override_client = false;
+};
+
+struct Classifier {
+  std::string models;   // Empty: those that come with the program.
+  std::string encoder;  // Empty: the one that the models were trained on.
+  bool use_encoder = true;
+  size_t threads = 1;
+
+  bool operator==(const Classifier&) const = default;
+};
+
+enum class Policy : uint8_t { kLeastLoad, kRoundRobin };
+
+struct Scheduling {
+  Policy policy = Policy::kLeastLoad;
+  size_t max_in_flight = 20'000;  // Per replica.
+  size_t queue = 4096;
+  Duration queue_wait = 30s;
+};
+
+struct Retries {
+  size_t attempts = 3;
+  double budget = 0.2;
+  size_t burst = 256;
+};
+
+struct Health {
+  std::string path = "/health";
+  Duration interval = 2s;
+  Duration timeout = 3s;
+  size_t failures = 3;
+  Duration ejection = 5s;
+};
+
+struct Tls {
+  std::string certificate;
+  std::string key;
+  std::string replica_ca;
+};
+
+struct Config {
+  HostPort listen{"127.0.0.1", 8800};
+  HostPort admin_listen{"127.0.0.1", 8801};
+  size_t threads = 0;  // 0: a thread per core, up to four.
+  Tls tls;
+  std::vector<Model> models;
+  Families families;
+  Reasoning reasoning;
+  Classifier classifier;
+  Duration encoder_deadline = 100ms;
+  Scheduling scheduling;
+  Retries retries;
+  Health health;
+  Limits limits;
+  Timeouts timeouts;
+  std::optional<bool> ask_for_usage;  // Unset: yes, except in passthrough.
+  std::string audit_path;
+
+  [[nodiscard]] bool classifies() const { return reasoning.mode != ReasoningMode::kPassthrough; }
+};
+
+// Both throw a Failure that names the line, the key and the remedy. Paths are relative to the file.
+Config load(const std::string& path);
+Config parse(const std::string& text, const std::string& path);
+
+}  // namespace reckon::config

@@ -1,0 +1,103 @@
+#include <yaml-cpp/yaml.h>
+
+#include <set>
+
+#include "base/text.h"
+#include "config/yaml.h"
+
+namespace reckon::config {
+
+class TreeBuilder {
+ public:
+  explicit TreeBuilder(const std::string& name) : file_(std::make_shared<std::string>(name)) {}
+
+  Node build(const YAML::Node& source, const std::string& path, int line, size_t depth = 0) {
+    Node node;
+    node.file_ = file_;
+    node.path_ = path;
+    node.line_ = line;
+    // Aliases can make a small file endless.
+    if (++nodes_ > kMostNodes || depth > kMostDepth) {
+      node.path_.clear();
+      node.reject(concat("it expands to over ", kMostNodes, " values or ", kMostDepth, " levels"), "check its aliases");
+    }
+    if (source.IsScalar()) {
+      node.kind_ = Node::Kind::kText;
+      node.text_ = source.Scalar();
+      node.quoted_ = source.Tag() == "!";
+    } else if (source.IsSequence()) {
+      node.kind_ = Node::Kind::kList;
+      for (const YAML::Node& item : source) {
+        node.children_.push_back(
+            build(item, concat(path, "[", node.children_.size(), "]"), item.Mark().line + 1, depth + 1));
+      }
+    } else if (source.IsMap()) {
+      node.kind_ = Node::Kind::kMap;
+      add_members(source, node, depth + 1);
+    }
+    return node;
+  }
+
+ private:
+  static constexpr size_t kMostNodes = 200'000;
+  static constexpr size_t kMostDepth = 32;
+
+  void add_members(const YAML::Node& source, Node& map, size_t depth) {
+    std::set<std::string> seen;
+    std::vector<Node> merged;
+    for (const auto& entry : source) {
+      const std::string& key = entry.first.Scalar();
+      const int line = entry.first.Mark().line + 1;
+      if (key == "<<") {
+        const Node others = build(entry.second, map.path_, line, depth);
+        for (const Node& other : others.items())
+          merged.insert(merged.end(), other.members().begin(), other.members().end());
+        continue;
+      }
+      Node& member = map.children_.emplace_back(
+          build(entry.second, concat(map.path_, map.path_.empty() ? "" : ".", key), line, depth));
+      member.key_ = key;
+      if (!seen.insert(fold_name(key)).second) member.reject("this key appears twice", "keep one, or merge the two");
+    }
+    for (Node& member : merged) {
+      if (seen.insert(fold_name(member.key_)).second) map.children_.push_back(std::move(member));
+    }
+  }
+
+  std::shared_ptr<const std::string> file_;
+  size_t nodes_ = 0;
+};
+
+namespace {
+
+std::string syntax_remedy(const std::string& text, size_t line_index) {
+  const std::vector<std::string_view> lines = split(text, '\n');
+  const std::string_view line = lines[std::min(line_index, lines.size() - 1)];
+  if (line.starts_with('\t') || line.find(" \t") != std::string_view::npos) return "indent with spaces, not tabs";
+  if (line.find("${") != std::string_view::npos || line.find("//[") != std::string_view::npos) {
+    return R"(put quotes around a value that holds ${...} or an IPv6 address, as in ["${KEY}"])";
+  }
+  return "check the indentation, colons, brackets and quotes on this line and the one before";
+}
+
+}  // namespace
+
+Node Node::parse(const std::string& text, const std::string& name) {
+  std::vector<YAML::Node> documents;
+  try {
+    documents = YAML::LoadAll(text);
+  } catch (const YAML::Exception& error) {
+    const auto line = static_cast<size_t>(std::max(error.mark.line, 0));
+    fail(Fault::kBadConfig, concat(name, ", line ", line + 1), "this is not valid YAML: " + error.msg,
+         syntax_remedy(text, line));
+  }
+  std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
+  TreeBuilder builder(name);
+  if (documents.size() > 1) {
+    builder.build({}, "", documents[1].Mark().line + 1)
+        .reject("a second document starts here", "remove the --- line before it");
+  }
+  return builder.build(documents.empty() ? YAML::Node() : documents[0], "", 1);
+}
+
+}  // namespace reckon::config
