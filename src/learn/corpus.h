@@ -1,0 +1,25 @@
+// Labelled text for training and scoring the subject model.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace reckon::learn {
+
+enum class Split : uint8_t { kTrain, kDev, kTest };
+
+struct Example {
+  std::string text;  // An excerpt, as the classifier reads it.
+  std::string label;
+  std::string source;  // Scores are reported for each.
+  Split split = Split::kTrain;
+  float weight = 1;      // In training; 0 for a source that is only ever scored.
+  bool is_main = false;  // Of the set by which settings are chosen.
+};
+
+// `data` is a JSONL file, a folder of them, or a folder with intent/ and perhaps everyday/ and outcomes/ in it.
+// The built-in everyday and hard prompts are added. Throws a Failure.
+std::vector<Example> read_corpus(const std::string& data);
+
+}  // namespace reckon::learn

@@ -1,0 +1,163 @@
+#include "learn/train.h"
+
+#include <cmath>
+#include <set>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "encoder/pool.h"
+#include "learn/fit.h"
+
+namespace reckon::learn {
+namespace {
+
+using classify::Scores;
+using classify::SubjectModel;
+using Embeddings = std::vector<std::vector<float>>;
+
+// Of the main set's dev rows. It leaves room under the aim of a quarter on other rows like them.
+constexpr double kEncoderShare = 0.22;
+
+struct DevRow {
+  Scores from_screen;
+  Scores from_head;
+  size_t label;
+};
+
+Embeddings embed_all(const std::vector<Example>& examples, const encoder::Encoder& encoder, size_t threads) {
+  std::vector<std::vector<int32_t>> texts;
+  texts.reserve(examples.size());
+  for (const Example& example : examples)
+    texts.push_back(encoder.tokenize(example.text, classify::kEncoderWindowTokens).ids);
+  Embeddings embeddings(examples.size());
+  std::atomic<size_t> done = 0;
+  encoder::run_all(encoder.transformer(), {.threads = threads}, std::move(texts),
+                   [&](size_t i, const encoder::Hidden& hidden) {
+                     embeddings[i] = hidden.embedding();
+                     if (const size_t count = ++done; count % 5000 == 0)
+                       log::info(concat("encoded ", count, " of ", examples.size()));
+                   });
+  return embeddings;
+}
+
+double log_loss(const std::vector<DevRow>& rows, float screen_factor, float head_factor) {
+  double loss = 0;
+  for (const DevRow& row : rows) {
+    Scores scores(row.from_screen.size());
+    for (size_t i = 0; i < scores.size(); ++i)
+      scores[i] = screen_factor * row.from_screen[i] + head_factor * row.from_head[i];
+    loss -= std::log(classify::softmax(scores)[row.label] + 1e-9);
+  }
+  return loss;
+}
+
+// The factors for the screen's and the head's scores that give the least loss.
+std::pair<float, float> best_factors(const std::vector<DevRow>& rows, int most_head_tenths) {
+  std::pair<float, float> best;
+  double least = INFINITY;
+  for (int quarters = 2; quarters <= 32; ++quarters) {
+    for (int tenths = std::min(1, most_head_tenths); tenths <= most_head_tenths; ++tenths) {
+      const std::pair factors{static_cast<float>(quarters) / 4, static_cast<float>(tenths) / 10};
+      if (const double loss = log_loss(rows, factors.first, factors.second); loss < least) {
+        least = loss;
+        best = factors;
+      }
+    }
+  }
+  return best;
+}
+
+void scale(std::vector<float>& values, float factor) {
+  for (float& value : values) value *= factor;
+}
+
+// Turns both parts' scores into calibrated log-odds, and sets how sure the screen must be.
+void calibrate(SubjectModel& model, std::vector<DevRow> rows) {
+  const float alone = best_factors(rows, 0).first;
+  const auto [with_head, head] = best_factors(rows, 12);
+  scale(model.screen.scales, alone);
+  scale(model.screen.bias, alone);
+  scale(model.head.output, head);
+  scale(model.head.output_bias, head);
+  model.screen_share = with_head / alone;
+
+  std::vector<float> confidences;
+  for (DevRow& row : rows) {
+    scale(row.from_screen, alone);
+    confidences.push_back(model.decide(row.from_screen).confidence);
+  }
+  std::ranges::sort(confidences);
+  model.sure_from = confidences[static_cast<size_t>(kEncoderShare * static_cast<double>(rows.size()))];
+}
+
+void score(const SubjectModel& model, const Example& example, std::span<const float> embedding, Tally& tally) {
+  const std::string_view truth = example.label == classify::kEveryday ? classify::kOther : example.label;
+  const Scores from_screen = model.screen.score(example.text);
+  classify::Subject subject = model.decide(from_screen);
+  ++tally.rows;
+  tally.right_by_screen += subject.name == truth ? 1 : 0;
+  if (subject.confidence < model.sure_from) {
+    ++tally.sent_to_encoder;
+    subject = model.decide(model.combine(from_screen, model.head.score(embedding)));
+  }
+  tally.right_by_cascade += subject.name == truth ? 1 : 0;
+}
+
+std::vector<std::string> find_labels(const std::vector<Example>& examples) {
+  constexpr size_t kMostLabels = 255;
+  std::set<std::string> labels;
+  for (const Example& example : examples) {
+    if (example.split == Split::kTrain) labels.insert(example.label);
+  }
+  const bool has_dev = std::ranges::any_of(examples, [&](const Example& example) {
+    return example.is_main && example.split == Split::kDev && labels.contains(example.label);
+  });
+  if (labels.size() < 2 || labels.size() > kMostLabels || !has_dev) {
+    fail(Fault::kBadInput, "cannot train",
+         has_dev ? concat("the rows have ", labels.size(), " categories") : "no row is in the dev split",
+         concat("give a few dozen rows or more for each of 2 to ", kMostLabels, " categories"));
+  }
+  return {labels.begin(), labels.end()};
+}
+
+}  // namespace
+
+Trained train_subject(std::vector<Example> examples, const encoder::Encoder& encoder, size_t threads) {
+  std::erase_if(examples, [](const Example& example) { return example.split == Split::kTrain && example.weight == 0; });
+  Trained trained;
+  SubjectModel& model = trained.model;
+  model.labels = find_labels(examples);
+  model.encoder_fingerprint = encoder.fingerprint();
+  const auto label_of = [&](const Example& example) {
+    return static_cast<size_t>(std::ranges::find(model.labels, example.label) - model.labels.begin());
+  };
+  const Embeddings embeddings = embed_all(examples, encoder, threads);
+
+  std::vector<TrainingRow> rows;
+  for (size_t i = 0; i < examples.size(); ++i) {
+    const Example& example = examples[i];
+    if (example.split == Split::kTrain)
+      rows.push_back({example.text, embeddings[i], label_of(example), example.weight});
+  }
+  log::info(concat("fitting the screen and the head to ", rows.size(), " rows"));
+  model.screen = fit_screen(rows, model.labels.size(), threads);
+  model.head = fit_head(rows, model.labels.size());
+
+  std::vector<DevRow> dev;
+  for (size_t i = 0; i < examples.size(); ++i) {
+    const Example& example = examples[i];
+    if (example.split == Split::kDev && example.is_main && label_of(example) < model.labels.size()) {
+      dev.push_back({model.screen.score(example.text), model.head.score(embeddings[i]), label_of(example)});
+    }
+  }
+  calibrate(model, std::move(dev));
+
+  for (size_t i = 0; i < examples.size(); ++i) {
+    const Example& example = examples[i];
+    if (example.split != Split::kTrain)
+      score(model, example, embeddings[i], trained.scores[{example.split, example.source}]);
+  }
+  return trained;
+}
+
+}  // namespace reckon::learn

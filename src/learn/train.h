@@ -1,0 +1,27 @@
+// Fits on `train`, chooses on `dev`, and scores on `dev` and `test`.
+#pragma once
+
+#include <map>
+
+#include "classify/subject_model.h"
+#include "encoder/encoder.h"
+#include "learn/corpus.h"
+
+namespace reckon::learn {
+
+struct Tally {
+  size_t rows = 0;
+  size_t right_by_screen = 0;
+  size_t right_by_cascade = 0;
+  size_t sent_to_encoder = 0;
+};
+
+struct Trained {
+  classify::SubjectModel model;
+  std::map<std::pair<Split, std::string>, Tally> scores;  // By source.
+};
+
+// Throws a Failure if there is too little to learn from.
+Trained train_subject(std::vector<Example> examples, const encoder::Encoder& encoder, size_t threads);
+
+}  // namespace reckon::learn
