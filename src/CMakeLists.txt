@@ -7,17 +7,46 @@ function(reckon_library folder)
   target_link_libraries(${folder} PUBLIC ${ARGN})
 endfunction()
 
+# Makes a text file available as a string literal, in <file>.inc.
+function(reckon_embed target file)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(READ ${file} content)
+  file(CONFIGURE OUTPUT ${file}.inc CONTENT "R\"embedded(@content@)embedded\"\n" @ONLY)
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
+
 reckon_library(base Threads::Threads OpenSSL::Crypto LibLZMA::LibLZMA spdlog::spdlog PkgConfig::xxhash)
 
 reckon_library(kernels base)
 reckon_library(json base)
+reckon_library(decision base)
+reckon_library(metrics decision PkgConfig::prometheus)
 
+reckon_library(net base Boost::headers OpenSSL::SSL ZLIB::ZLIB PkgConfig::zstd)
 reckon_library(hub base CURL::libcurl)
 reckon_library(store json)
+reckon_library(config json yaml-cpp PkgConfig::re2)
+reckon_embed(config config/families.yaml)
 
 reckon_library(encoder hub store kernels PkgConfig::utf8proc)
 
-reckon_library(cli encoder)
+reckon_library(api config decision)
+
+reckon_library(classify encoder config)
+reckon_library(fleet net config)
+
+reckon_library(policy classify api)
+reckon_library(schedule config)
+reckon_library(audit json decision)
+
+reckon_library(router policy schedule audit fleet metrics)
+
+reckon_library(serve router)
+reckon_library(sim net api)
+reckon_library(learn classify)
+reckon_embed(learn learn/prompts.txt)
+
+reckon_library(cli serve sim learn)
 
 add_executable(reckon cli/main.cpp)
 target_link_libraries(reckon PRIVATE cli CLI11::CLI11)
@@ -33,4 +62,6 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   set_source_files_properties(kernels/avx512.cpp PROPERTIES COMPILE_OPTIONS
     "-mavx512f;-mavx512bw;-mavx512dq;-mavx512vl;-mavx512vnni;-mfma")
 endif()
-target_compile_options(encoder PRIVATE $<$<CONFIG:Release>:-O3>)
+foreach(numeric encoder classify learn)
+  target_compile_options(${numeric} PRIVATE -fno-math-errno $<$<CONFIG:Release>:-O3>)
+endforeach()

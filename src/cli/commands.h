@@ -8,6 +8,36 @@
 
 namespace reckon::cli {
 
+struct ServeOptions {
+  std::string config;
+  std::vector<std::string> backends;
+  std::string family;
+  std::string listen;
+  std::string admin;
+  std::string audit;
+  std::string ext_proc;
+  size_t threads = 0;  // 0: as the configuration says.
+  bool demo = false;
+  bool shadow = false;
+};
+int serve(const ServeOptions& options);
+
+struct ClassifyOptions {
+  std::optional<std::string> text;
+  std::string jsonl;
+  std::string config;
+  size_t threads = 0;  // 0: every core.
+};
+int classify(const ClassifyOptions& options);
+
+struct TrainOptions {
+  std::string data;
+  std::string out;
+  std::string encoder;
+  size_t threads = 0;  // 0: every core.
+};
+int train(const TrainOptions& options);
+
 struct EmbedOptions {
   std::string model;
   std::string jsonl;

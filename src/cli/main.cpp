@@ -16,6 +16,35 @@ void add_threads(CLI::App& command, size_t& threads, const std::string& help) {
   command.add_option("--threads", threads, help)->check(CLI::Range(size_t{1}, kMostThreads));
 }
 
+void add_serve(CLI::App& app, ServeOptions& options, int& exit_code) {
+  CLI::App& command = *app.add_subcommand("serve", "Route requests to a fleet of replicas");
+  command.add_option("--config", options.config, "A YAML file; SIGHUP reads it again");
+  CLI::Option* backend =
+      command.add_option("--backend", options.backends, "A replica's URL, in place of the file's models; repeatable");
+  command.add_option("--family", options.family, "The models' family, if their names do not show it");
+  command.add_flag("--demo", options.demo, "Route to a built-in simulated fleet")->excludes(backend);
+  command.add_option("--listen", options.listen, "HOST:PORT for traffic (default: 127.0.0.1:8800)");
+  command.add_option("--admin", options.admin, "HOST:PORT for health and metrics (default: 127.0.0.1:8801)");
+  command.add_option("--audit", options.audit, "A file for one line per request; - is standard output");
+  add_threads(command, options.threads, "Network threads (default: one per core, up to 4)");
+  // Reserved. They are accepted here so that serve() can refuse them with a reason.
+  command.add_flag("--shadow", options.shadow)->group("");
+  command.add_option("--ext-proc", options.ext_proc)->group("");
+  command.footer("Example: reckon serve --backend http://10.0.0.1:8000 --backend http://10.0.0.2:8000");
+  command.callback([&] { exit_code = serve(options); });
+}
+
+void add_classify(CLI::App& app, ClassifyOptions& options, int& exit_code) {
+  CLI::App& command = *app.add_subcommand("classify", "Print each text's subject, and whether it should think");
+  CLI::Option* text = command.add_option_function<std::string>(
+      "text", [&](const std::string& given) { options.text = given; }, "One text");
+  command.add_option("--jsonl", options.jsonl, R"(Rows of {"text": ...}; - is standard input)")->excludes(text);
+  command.add_option("--config", options.config, "A YAML file, which needs no models");
+  add_threads(command, options.threads, "Encoder threads (default: every core)");
+  command.footer("Example: reckon classify \"Prove that there are infinitely many primes.\"");
+  command.callback([&] { exit_code = classify(options); });
+}
+
 void add_embed(CLI::App& app, EmbedOptions& options, int& exit_code) {
   CLI::App& command = *app.add_subcommand("embed", "Print the encoder's embedding of each text");
   options.model = hub::kDefaultEncoder;
@@ -34,13 +63,31 @@ void add_embed(CLI::App& app, EmbedOptions& options, int& exit_code) {
   command.callback([&] { exit_code = embed(options); });
 }
 
+void add_train(CLI::App& app, TrainOptions& options, int& exit_code) {
+  CLI::App& command = *app.add_subcommand("train", "Train the subject screen and head, and print their scores");
+  command.add_option("data,--data", options.data, R"(A file or folder of {"text", "category"} rows)")->required();
+  options.out = "trained";
+  command.add_option("--out", options.out, "The folder to write the model to")->capture_default_str();
+  options.encoder = hub::kDefaultEncoder;
+  command.add_option("--encoder", options.encoder, "A hub id or a folder")->capture_default_str();
+  add_threads(command, options.threads, "Threads (default: every core)");
+  command.footer("Example: reckon train --data questions.jsonl --out my-models");
+  command.callback([&] { exit_code = train(options); });
+}
+
 int run(int argc, char** argv) {
   CLI::App app("Reckon decides whether a model should reason about a request, and which replica serves it.", "reckon");
   app.set_version_flag("--version", "reckon " RECKON_VERSION);
   app.require_subcommand(1);
   int exit_code = 0;
+  ServeOptions serve_options;
+  add_serve(app, serve_options, exit_code);
+  ClassifyOptions classify_options;
+  add_classify(app, classify_options, exit_code);
   EmbedOptions embed_options;
   add_embed(app, embed_options, exit_code);
+  TrainOptions train_options;
+  add_train(app, train_options, exit_code);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

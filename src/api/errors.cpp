@@ -1,0 +1,66 @@
+#include "api/errors.h"
+
+#include "json/writer.h"
+
+namespace reckon::api {
+namespace {
+
+struct Kind {
+  int status;
+  std::string_view code;
+  std::string_view anthropic_type;
+};
+
+Kind kind_of(Fault fault) {
+  switch (fault) {
+    case Fault::kBadInput: return {400, "invalid_request", "invalid_request_error"};
+    case Fault::kNotFound: return {404, "not_found", "not_found_error"};
+    case Fault::kWrongMethod: return {405, "method_not_allowed", "invalid_request_error"};
+    case Fault::kTooSlow: return {408, "request_timeout", "invalid_request_error"};
+    case Fault::kTooLarge: return {413, "request_too_large", "request_too_large"};
+    case Fault::kUnsupportedEncoding: return {415, "unsupported_encoding", "invalid_request_error"};
+    case Fault::kHeadersTooLarge: return {431, "headers_too_large", "request_too_large"};
+    case Fault::kUpstream: return {502, "replica_failed", "api_error"};
+    case Fault::kNoCapacity: return {503, "no_capacity", "overloaded_error"};
+    case Fault::kUpstreamTimeout: return {504, "replica_timeout", "api_error"};
+    case Fault::kBadConfig:
+    case Fault::kSystem: break;
+  }
+  return {500, "internal_error", "api_error"};
+}
+
+void write_openai_error(json::Writer& out, const Error& error) {
+  const Kind kind = kind_of(error.fault);
+  out.key("error").begin_object().field("message", error.line());
+  out.field("type", kind.status < 500 ? "invalid_request_error" : "server_error").key("param").raw("null");
+  out.field("code", kind.code).end_object();
+}
+
+}  // namespace
+
+int status_of(Fault fault) { return kind_of(fault).status; }
+
+std::string error_body(Api api, const Error& error) {
+  json::Writer out;
+  out.begin_object();
+  if (api == Api::kMessages) {
+    out.field("type", "error").key("error").begin_object().field("type", kind_of(error.fault).anthropic_type);
+    out.field("message", error.line()).end_object();
+  } else {
+    write_openai_error(out, error);
+  }
+  return out.end_object().take();
+}
+
+std::string error_event(Api api, const Error& error, size_t events_before) {
+  if (api != Api::kResponses)
+    return concat(api == Api::kMessages ? "event: error\n" : "", "data: ", error_body(api, error), "\n\n");
+  // The API's event has its fields at the top, while the SDK raises only on an "error" member.
+  json::Writer out;
+  out.begin_object().field("type", "error").field("code", kind_of(error.fault).code).field("message", error.line());
+  out.key("param").raw("null").field("sequence_number", events_before);
+  write_openai_error(out, error);
+  return concat("event: error\ndata: ", out.end_object().take(), "\n\n");
+}
+
+}  // namespace reckon::api

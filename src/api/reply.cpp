@@ -1,0 +1,122 @@
+#include "api/reply.h"
+
+#include "base/limits.h"
+#include "json/splice.h"
+
+namespace reckon::api {
+namespace {
+
+using json::Value;
+
+// Scanning megabytes of embeddings for one small object would hold up the thread's other requests.
+constexpr size_t kLargestScannedReply = 128 * kKiB;
+constexpr size_t kReplyEnd = 4 * kKiB;
+
+// Later figures are totals, so they replace earlier ones.
+void read_usage(Value usage, Usage& into) {
+  if (!usage.is_object()) return;
+  const auto read = [&](std::optional<int64_t>& count, std::initializer_list<std::string_view> paths) {
+    for (const std::string_view path : paths) {
+      const int64_t value = json::find(usage, path).integer().value_or(-1);
+      if (value >= 0 && value <= INT32_MAX) count = value;
+    }
+  };
+  read(into.input, {"prompt_tokens", "input_tokens"});
+  read(into.output, {"completion_tokens", "output_tokens"});
+  read(into.cached,
+       {"prompt_tokens_details.cached_tokens", "input_tokens_details.cached_tokens", "cache_read_input_tokens"});
+  read(into.reasoning, {"completion_tokens_details.reasoning_tokens", "output_tokens_details.reasoning_tokens"});
+  // Anthropic's input count leaves out what the cache read or stored.
+  if (!usage["input_tokens"].integer() || !into.input) return;
+  for (const std::string_view path : {"cache_read_input_tokens", "cache_creation_input_tokens"}) {
+    std::optional<int64_t> more;
+    read(more, {path});
+    *into.input += more.value_or(0);
+  }
+}
+
+// The flat object or plain string that follows a key in a fragment of JSON.
+std::string_view value_after(std::string_view text, size_t key) {
+  const size_t begin = text.find_first_of("{\"", text.find(':', key));
+  if (begin == std::string_view::npos) return {};
+  size_t depth = 0;
+  for (size_t at = begin; at < text.size(); ++at) {
+    depth += text[at] == '{' ? 1 : 0;
+    if (text[begin] == '"' ? at > begin && text[at] == '"' : text[at] == '}' && --depth == 0)
+      return text.substr(begin, at + 1 - begin);
+  }
+  return {};
+}
+
+}  // namespace
+
+ReplyFacts read_reply(Api api, std::string_view body) {
+  ReplyFacts facts;
+  if (body.size() <= kLargestScannedReply) {
+    if (const auto reply = json::Document::parse(body)) {
+      read_usage(reply->root()["usage"], facts.usage);
+      if (api == Api::kResponses) facts.response_id = reply->root()["id"].string();
+    }
+    return facts;
+  }
+  const std::string_view start = body.substr(0, kReplyEnd);
+  const std::string_view end = body.substr(body.size() - kReplyEnd);
+  if (const auto usage = json::Document::parse(value_after(end, end.rfind("\"usage\":"))))
+    read_usage(usage->root(), facts.usage);
+  if (const auto id = json::Document::parse(value_after(start, start.find("\"id\":"))); id && api == Api::kResponses) {
+    facts.response_id = id->root().string();
+  }
+  return facts;
+}
+
+void StreamReader::pass(std::string_view bytes, std::string& out) {
+  framer_.add(bytes);
+  while (const auto frame = framer_.next()) {
+    if (!frame->completes_previous) showed_last_ = read_event(frame->bytes);
+    if (showed_last_) out += frame->bytes;
+  }
+}
+
+bool StreamReader::finish(bool orderly, std::string& out) {
+  // A last event may lack its blank line. Half of one is dropped.
+  const std::string_view rest = framer_.unfinished();
+  if (ended_ || (orderly && read_event(rest) && ended_)) out += rest;
+  // Some servers never send [DONE], and routes of unknown form have no last event to look for.
+  return ended_ || (orderly && (choices_finished_ || api_ == Api::kOther));
+}
+
+// Returns whether the client gets the event.
+bool StreamReader::read_event(std::string_view event) {
+  std::string joined;
+  const auto data = event_data(event, joined);
+  if (!data) return true;
+  ++events_;
+  if (data->starts_with("[DONE]")) return ended_ = true;
+  const auto document = json::Document::parse(*data);
+  if (!document) return true;
+  const Value root = document->root();
+  const Value type = root["type"];
+  if (root["error"].is_set() || type.equals("error") || type.equals("response.failed")) ended_ = reported_error_ = true;
+  if (api_ == Api::kResponses) {
+    ended_ = ended_ || type.equals("response.completed") || type.equals("response.incomplete");
+    if (facts_.response_id.empty()) facts_.response_id = root["response"]["id"].string();
+    read_usage(root["response"]["usage"], facts_.usage);
+    return true;
+  }
+  if (api_ == Api::kMessages) {
+    ended_ = ended_ || type.equals("message_stop");
+    read_usage(type.equals("message_start") ? root["message"]["usage"] : root["usage"], facts_.usage);
+    return true;
+  }
+  return read_chunk(root);
+}
+
+bool StreamReader::read_chunk(Value chunk) {
+  const Value usage = chunk["usage"];
+  const Value choices = chunk["choices"];
+  read_usage(usage, facts_.usage);
+  for (const Value choice : choices.items()) choices_finished_ = choice["finish_reason"].is_set();
+  return !hide_usage_ || !usage.is_object() || choices.has_children() || reported_error_;
+}
+
+}  // namespace reckon::api

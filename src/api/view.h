@@ -1,0 +1,39 @@
+// A request on any of the APIs, read into one form. Later steps see only this.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "api/routes.h"
+#include "json/document.h"
+
+namespace reckon::api {
+
+enum class Role : uint8_t { kSystem, kUser, kAssistant, kTool };
+
+// One string that the model will read.
+struct Segment {
+  Role role;
+  size_t turn;
+  json::Value text;
+};
+
+struct View {
+  std::string model;  // Empty if the request names none.
+  std::string earlier_response;
+  bool streams = false;
+  bool prefilled = false;          // The model is to go on from the client's own last words.
+  bool can_ask_for_usage = false;  // Its stream would carry no usage, and asking changes nothing else.
+  // Set if the client chose its own reasoning: "off", "on", an effort, or "" where that cannot be told.
+  std::optional<std::string> client_reasoning;
+  std::vector<Segment> segments;
+
+  // The last thing that the user wrote. In a tool loop that is the message which began it.
+  [[nodiscard]] std::string question() const;
+};
+
+// Fails only for what Reckon itself cannot do without. All other checks are the replica's.
+Result<View> read_view(const Route& route, json::Value body);
+
+}  // namespace reckon::api

@@ -1,0 +1,99 @@
+#include "audit/log.h"
+
+#include <cstdio>
+#include <ctime>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "json/writer.h"
+
+namespace reckon::audit {
+namespace {
+
+constexpr int kFormatVersion = 1;
+
+std::string timestamp(WallTime time) {
+  const auto milliseconds = std::chrono::duration_cast<std::chrono::milliseconds>(time.time_since_epoch()).count();
+  const std::time_t whole = milliseconds / 1000;
+  std::tm parts{};
+  char text[32];
+  std::strftime(text, sizeof text, "%FT%T", gmtime_r(&whole, &parts));
+  return concat(text, ".", concat(1000 + milliseconds % 1000).substr(1), "Z");
+}
+
+double rounded(double value) { return std::round(value * 1000) / 1000; }
+
+}  // namespace
+
+std::string format_record(const Decision& d) {
+  json::Writer line;
+  const auto text_if_any = [&](std::string_view name, const std::string& text) {
+    if (!text.empty()) line.field(name, text);
+  };
+  const auto count_if_any = [&](std::string_view name, std::optional<int64_t> count) {
+    if (count) line.field(name, *count);
+  };
+  line.begin_object()
+      .field("version", kFormatVersion)
+      .field("time", timestamp(d.time))
+      .field("request_id", d.request_id);
+  line.field("tenant", d.tenant == TenantId::kAnonymous ? "anonymous" : concat(static_cast<uint32_t>(d.tenant)));
+  line.field("route", d.route);
+  text_if_any("model", d.model);
+  if (d.fell_back) line.field("fell_back", true);
+  if (d.read_by != ReadBy::kNobody) {
+    line.field("category", d.category).field("confidence", rounded(d.confidence)).field("read_by", name_of(d.read_by));
+  }
+  text_if_any("reasoning", d.reasoning);
+  if (d.why != Why::kNoTemplate) line.field("why", name_of(d.why));
+  text_if_any("replica", d.replica);
+  line.field("attempts", d.attempts).field("status", d.status).field("outcome", name_of(d.outcome));
+  count_if_any("input_tokens", d.usage.input);
+  count_if_any("output_tokens", d.usage.output);
+  count_if_any("cached_tokens", d.usage.cached);
+  count_if_any("reasoning_tokens", d.usage.reasoning);
+  if (d.first_token) line.field("first_token_ms", rounded(seconds(*d.first_token) * 1000));
+  return line.field("duration_ms", rounded(seconds(d.duration) * 1000)).end_object().take() + "\n";
+}
+
+Log::Log() : writer_([this](const std::stop_token& stop) { keep_writing(stop); }) {}
+
+void Log::write_to(std::shared_ptr<File> file) {
+  const std::lock_guard lock(mutex_);
+  is_on_ = file != nullptr;
+  if (file) file_ = std::move(file);
+}
+
+void Log::record(const Decision& decision) {
+  if (!is_on_) return;
+  const std::string line = format_record(decision);
+  const std::lock_guard lock(mutex_);
+  if (pending_.size() + line.size() > kMostPendingBytes) {
+    ++lost_;
+    return;
+  }
+  if (pending_.empty()) wake_.notify_one();
+  pending_ += line;
+}
+
+void Log::keep_writing(const std::stop_token& stop) {
+  bool failing = false;
+  std::unique_lock lock(mutex_);
+  while (wake_.wait(lock, stop, [&] { return !pending_.empty(); })) {
+    const std::string lines = std::exchange(pending_, {});
+    const std::shared_ptr<File> file = file_;
+    lock.unlock();
+    try {
+      if (failing) file->write("\n");  // Ends the line that the failure may have cut.
+      file->write(lines);
+      failing = false;
+    } catch (const Failure& failure) {
+      lost_ += static_cast<size_t>(std::ranges::count(lines, '\n'));
+      if (!std::exchange(failing, true)) log::warn("audit records are being lost: " + failure.error().line());
+    }
+    std::this_thread::sleep_for(1ms);  // Under load, many records then share one write.
+    lock.lock();
+  }
+}
+
+}  // namespace reckon::audit

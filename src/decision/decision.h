@@ -1,0 +1,65 @@
+// The plain record of one request: what was decided, why, and how it went. It holds none of the client's text.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/clock.h"
+#include "base/ids.h"
+
+namespace reckon {
+
+// Who read the subject. The last three are the screen standing in for the encoder.
+enum class ReadBy : uint8_t { kNobody, kScreen, kEncoder, kEncoderLate, kEncoderBusy, kEncoderUnavailable };
+
+// Why the request thinks or does not.
+enum class Why : uint8_t {
+  kNoTemplate,
+  kPassthrough,
+  kClient,
+  kNoSwitch,
+  kPrefilled,
+  kNoText,
+  kConfigured,
+  kEveryday,
+  kCategory
+};
+
+enum class Outcome : uint8_t { kClientLeft, kAnswered, kRefused, kReplicaError, kStreamBroken };
+
+struct Usage {
+  std::optional<int64_t> input;
+  std::optional<int64_t> output;
+  std::optional<int64_t> cached;
+  std::optional<int64_t> reasoning;
+};
+
+struct Decision {
+  WallTime time;
+  std::string request_id;
+  TenantId tenant = TenantId::kAnonymous;
+  std::string_view route = "unknown";
+
+  std::string model;
+  bool fell_back = false;
+  std::string category;
+  float confidence = 0;
+  ReadBy read_by = ReadBy::kNobody;
+  std::string reasoning;  // "off", "on" or an effort, as sent. Empty when the request leaves it to the model.
+  Why why = Why::kNoTemplate;
+
+  std::string replica;
+  size_t attempts = 0;
+  int status = 499;  // As proxies write it when the client left before any reply.
+  Outcome outcome = Outcome::kClientLeft;
+  Usage usage;
+  std::optional<Duration> first_token;
+  Duration duration{};
+};
+
+std::string_view name_of(ReadBy read_by);
+std::string_view name_of(Why why);
+std::string_view name_of(Outcome outcome);
+
+}  // namespace reckon

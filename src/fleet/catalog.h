@@ -1,0 +1,59 @@
+// The models that can be asked for and the replicas behind each: the configuration, plus what replicas have listed.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/ids.h"
+#include "config/config.h"
+
+namespace reckon::fleet {
+
+// One row of a replica's /v1/models.
+struct Listed {
+  std::string name;
+  std::string root;    // What was loaded, which the name may hide.
+  std::string parent;  // Of an adapter.
+  std::optional<int64_t> context;
+
+  bool operator==(const Listed&) const = default;
+};
+
+struct Replica {
+  ReplicaId id;
+  Url url;
+  std::string name;  // The URL as text.
+  std::vector<Listed> listed;
+};
+
+struct Model {
+  Listed facts;
+  config::Family family;  // Without a name if it is unknown.
+  std::vector<ReplicaId> replicas;
+  std::string api_key;
+  std::string fallback;
+
+  [[nodiscard]] const std::string& name() const { return facts.name; }
+};
+
+class Catalog {
+ public:
+  Catalog() = default;
+  Catalog(const config::Config& config, const std::vector<Replica>& replicas);
+
+  [[nodiscard]] const std::vector<Model>& models() const { return models_; }  // The first is what `auto` means.
+  [[nodiscard]] const std::map<ReplicaId, Replica>& replicas() const { return replicas_; }
+
+  // Both give null when there is none.
+  [[nodiscard]] const Model* find(std::string_view name) const;
+  [[nodiscard]] const Model* served_by(ReplicaId replica) const;
+
+ private:
+  void add(const config::Config& config, const config::Model& entry, const Listed& facts, ReplicaId replica);
+
+  std::vector<Model> models_;
+  std::map<ReplicaId, Replica> replicas_;
+};
+
+}  // namespace reckon::fleet

@@ -1,0 +1,45 @@
+// Prometheus metrics. No label takes a value from a client. Safe to use from many threads.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "decision/decision.h"
+
+namespace reckon::metrics {
+
+// What is read at each scrape instead of being counted along the way.
+struct Levels {
+  struct Replica {
+    std::string url;
+    size_t in_flight;
+    bool available;
+  };
+
+  std::vector<Replica> replicas;
+  size_t queued = 0;
+  size_t connections = 0;
+  size_t buffered_bytes = 0;
+  size_t audit_records_lost = 0;
+  bool encoder_ready = false;
+};
+
+class Metrics {
+ public:
+  Metrics();
+  ~Metrics();
+
+  void record(const Decision& decision);
+  void count_retry(std::string_view cause);
+  void count_retry_denied();
+  void count_reload(bool succeeded);
+
+  [[nodiscard]] std::string render(const Levels& levels) const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace reckon::metrics

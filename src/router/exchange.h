@@ -1,0 +1,84 @@
+// One request, from its arrival to its last byte. It does no I/O and reads no clock: a shell feeds it events and
+// carries out the steps that it returns.
+#pragma once
+
+#include "api/reply.h"
+#include "net/client.h"
+#include "router/inquiry.h"
+#include "router/itinerary.h"
+#include "router/payload.h"
+#include "router/router.h"
+#include "router/steps.h"
+
+namespace reckon::router {
+
+struct Arrival {
+  const net::Head& head;  // Must outlast the Exchange.
+  Instant now;
+  WallTime wall_time;
+  uint64_t random;
+  std::function<void()> wake;  // Ends a Wait early. It is called from any thread, even after the Exchange has gone.
+};
+
+class Exchange {
+ public:
+  Exchange(Router& router, Arrival arrival);
+
+  [[nodiscard]] const Snapshot& snapshot() const { return *snapshot_; }
+  [[nodiscard]] const Decision& decision() const { return decision_; }
+
+  // The way in (exchange.cpp). Call read() or refuse(), and then advance() until there is an Answer or a reply.
+  void read(std::string body);  // Takes time in proportion to the body, and may run on another thread.
+  void refuse(const Error& error);
+  Step advance(Instant now);
+
+  // The way out (exchange_reply.cpp). After a Send, one of these three follows.
+  void attempt_failed(const net::CallProblem& problem, Instant now);            // Then advance() again.
+  void take_whole_reply(const net::Head& head, std::string body, Instant now);  // Then advance() again.
+  net::HeaderBlock begin_reply(const net::Head& head);  // For one that is passed on piece by piece; no retry follows.
+
+  // A stream of events. Call begin_reply() before the client gets its first byte.
+  void open_stream();
+  void pass_stream(std::string_view bytes, std::string& out, Instant now);
+  [[nodiscard]] size_t held_stream_bytes() const { return stream_ ? stream_->held_bytes() : 0; }
+
+  // Ends a reply that has begun. A stream that is incomplete gets the API's error event in `out`.
+  void end_reply(const std::optional<net::CallProblem>& problem, std::string& out, Instant now);
+
+  void close(Instant now);  // Always last: counts the request and writes its audit record.
+
+ private:
+  enum class Stage : uint8_t { kNeedsModel, kNeedsChoice, kNeedsReplica, kAnswered };
+
+  void choose_model();
+  std::optional<Instant> choose_reasoning(Instant now);
+  std::optional<Step> find_replica(Instant now);
+  Send prepare_attempt(ReplicaId replica);
+  void move_on(schedule::Placement::State why);
+  [[nodiscard]] bool asks_for_usage() const;
+
+  void retry_or_answer(Answer answer, std::string_view cause, bool costs_budget);
+  void take_facts(const api::ReplyFacts& facts);
+  void add_own_headers(net::HeaderBlock& headers) const;
+
+  Router& router_;
+  Arrival arrival_;
+  std::shared_ptr<const Snapshot> snapshot_;
+  Decision decision_;
+  Stage stage_ = Stage::kNeedsModel;
+
+  api::RouteMatch match_{};
+  std::unique_ptr<Payload> payload_;
+  std::unique_ptr<Inquiry> inquiry_;
+  std::unique_ptr<Itinerary> itinerary_;
+  const config::Switch* switch_ = nullptr;
+  std::unique_ptr<schedule::Lease> lease_;
+  ReplicaId replica_{};
+  std::string_view retry_cause_;
+
+  Answer answer_;  // What the client gets unless a later attempt does better.
+  std::optional<api::StreamReader> stream_;
+  size_t reported_events_ = 0;
+};
+
+}  // namespace reckon::router

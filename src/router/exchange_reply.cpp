@@ -1,0 +1,142 @@
+// A request's way out: retry, stream the reply, account.
+#include "api/errors.h"
+#include "base/text.h"
+#include "router/exchange.h"
+#include "router/headers.h"
+
+namespace reckon::router {
+namespace {
+
+using schedule::Verdict;
+using Kind = net::CallProblem::Kind;
+
+// The scheduler hears of a stream's growth this seldom, because each report takes its lock.
+constexpr size_t kEventsPerReport = 64;
+
+bool is_replicas_failure(int status) { return status == 500 || (status >= 502 && status <= 504); }
+
+// The replica's address stays out of it: that is for the operator, in the log and the audit record.
+Error describe(const net::CallProblem& problem) {
+  switch (problem.kind) {
+    case Kind::kUnreachable:
+      return {Fault::kNoCapacity, "cannot reach a replica", problem.detail,
+              "check that the backend is running; Reckon's log has its address"};
+    case Kind::kTimeout:
+      return {Fault::kUpstreamTimeout, "the replica was silent for too long", "",
+              "try again, or raise timeouts.reply and timeouts.stream_idle"};
+    case Kind::kBroken: break;
+  }
+  return {Fault::kUpstream, "the replica failed before its answer was complete", problem.detail, "try again"};
+}
+
+}  // namespace
+
+void Exchange::retry_or_answer(Answer answer, std::string_view cause, bool costs_budget) {
+  lease_.reset();
+  stream_.reset();
+  answer_ = std::move(answer);
+  retry_cause_ = cause;
+  decision_.outcome = answer_.status >= 500 ? Outcome::kReplicaError : Outcome::kAnswered;
+  stage_ = Stage::kAnswered;
+  if (!itinerary_->can_go_on(snapshot_->config.retries.attempts)) return;
+  if (costs_budget && !router_.dispatcher.try_spend_retry()) return router_.metrics.count_retry_denied();
+  stage_ = Stage::kNeedsReplica;
+}
+
+void Exchange::attempt_failed(const net::CallProblem& problem, Instant now) {
+  const bool unreachable = problem.kind == Kind::kUnreachable;
+  lease_->end(unreachable ? Verdict::kUnreachable : Verdict::kFailed, now);
+  decision_.first_token.reset();
+  std::string_view cause = problem.kind == Kind::kTimeout ? "timeout" : "broken";
+  if (unreachable) cause = "unreachable";
+  // A request that reached nobody has put no load on the fleet.
+  retry_or_answer(error_answer(arrival_.head.target, describe(problem)), cause, /*costs_budget=*/!unreachable);
+}
+
+void Exchange::take_whole_reply(const net::Head& head, std::string body, Instant now) {
+  const bool failed = is_replicas_failure(head.status);
+  lease_->end(failed ? Verdict::kFailed : Verdict::kServed, now);
+  Answer answer{head.status, headers_for_client(head), std::move(body)};
+  if (failed) return retry_or_answer(std::move(answer), "status", /*costs_budget=*/true);
+  if (head.status == 404 && itinerary_->is_searching())
+    return retry_or_answer(std::move(answer), "search", /*costs_budget=*/false);
+  if (head.status < 300) take_facts(api::read_reply(match_.route->api, answer.body));
+  answer_ = std::move(answer);
+  decision_.outcome = Outcome::kAnswered;
+  stage_ = Stage::kAnswered;
+}
+
+void Exchange::open_stream() { stream_.emplace(match_.route->api, asks_for_usage()); }
+
+net::HeaderBlock Exchange::begin_reply(const net::Head& head) {
+  payload_.reset();  // A stream can last for minutes, and there will be no other attempt.
+  inquiry_.reset();
+  answer_ = {};
+  decision_.status = head.status;
+  decision_.outcome = Outcome::kClientLeft;  // Unless it gets to its end.
+  net::HeaderBlock headers = headers_for_client(head);
+  add_own_headers(headers);
+  if (stream_ && head.get("x-accel-buffering").empty()) headers.add("x-accel-buffering", "no");
+  return headers;
+}
+
+void Exchange::pass_stream(std::string_view bytes, std::string& out, Instant now) {
+  if (!stream_) return;
+  const bool knew_id = !stream_->facts().response_id.empty();
+  stream_->pass(bytes, out);
+  if (!decision_.first_token && stream_->events() > 0) {
+    decision_.first_token = now - arrival_.now;
+    lease_->first_token();
+  }
+  // The client may ask after the response while it is still being streamed.
+  if (!knew_id && !stream_->facts().response_id.empty()) take_facts(stream_->facts());
+  if (stream_->events() >= reported_events_ + kEventsPerReport) {
+    lease_->progress(stream_->events() - std::exchange(reported_events_, stream_->events()));
+  }
+}
+
+void Exchange::end_reply(const std::optional<net::CallProblem>& problem, std::string& out, Instant now) {
+  const bool complete = stream_ ? stream_->finish(!problem, out) : !problem;
+  if (stream_ && !complete) {
+    const net::CallProblem cut_short{Kind::kBroken, "its stream ended without a last event"};
+    out += api::error_event(match_.route->api, describe(problem.value_or(cut_short)), stream_->events());
+  }
+  lease_->end(complete && !is_replicas_failure(decision_.status) ? Verdict::kServed : Verdict::kFailed, now);
+  decision_.outcome = complete ? Outcome::kAnswered : Outcome::kStreamBroken;
+  if (decision_.status >= 500 || (stream_ && stream_->reported_error())) decision_.outcome = Outcome::kReplicaError;
+}
+
+void Exchange::take_facts(const api::ReplyFacts& facts) {
+  if (match_.id.empty()) decision_.usage = facts.usage;  // Fetching a stored response spends no tokens.
+  if (!facts.response_id.empty()) {
+    router_.response_owners.put(router_.response_owners.key(decision_.tenant, facts.response_id), replica_);
+  }
+}
+
+void Exchange::add_own_headers(net::HeaderBlock& headers) const {
+  headers.add("x-request-id", decision_.request_id);
+  if (decision_.attempts == 0) return;
+  headers.add("x-reckon-model", decision_.model);
+  if (!decision_.reasoning.empty()) headers.add("x-reckon-reasoning", decision_.reasoning);
+  if (!decision_.category.empty()) headers.add("x-reckon-category", decision_.category);
+  if (decision_.why != Why::kNoTemplate) headers.add("x-reckon-why", name_of(decision_.why));
+  // The SDK's retries would multiply with ours.
+  if (decision_.attempts > 1 && decision_.status >= 500) headers.add("x-should-retry", "false");
+}
+
+void Exchange::close(Instant now) {
+  if (lease_) lease_->end(std::nullopt, now);
+  if (stream_) {
+    take_facts(stream_->facts());
+    // SDKs hang up on the last event, which can be before the replica's last byte.
+    if (decision_.outcome == Outcome::kClientLeft && stream_->has_ended()) {
+      decision_.outcome = stream_->reported_error() ? Outcome::kReplicaError : Outcome::kAnswered;
+    }
+  }
+  if (decision_.status == Decision().status) decision_.outcome = Outcome::kClientLeft;
+  decision_.duration = now - arrival_.now;
+  router_.metrics.record(decision_);
+  router_.audit.record(decision_);
+}
+
+}  // namespace reckon::router

@@ -1,0 +1,45 @@
+#include "router/headers.h"
+
+#include "base/hash.h"
+#include "base/text.h"
+
+namespace reckon::router {
+namespace {
+
+bool is_ours(std::string_view name) { return name == "x-request-id" || name.starts_with("x-reckon-"); }
+
+// The body is sent decoded and the reply has to be read. The last four make some servers serve another route.
+bool stays_behind(std::string_view name) {
+  return is_ours(name) || name == "content-encoding" || name == "accept-encoding" || name == "x-original-url" ||
+         name == "x-rewrite-url" || name == "x-forwarded-prefix" || name == "x-http-method-override";
+}
+
+bool stays_behind_or_is_key(std::string_view name) {
+  return stays_behind(name) || name == "authorization" || name == "x-api-key";
+}
+
+}  // namespace
+
+std::string request_id(const net::Head& request, uint64_t random) {
+  constexpr size_t kLongestId = 128;
+  const std::string_view given = request.get("x-request-id");
+  const bool plain = std::ranges::all_of(
+      given, [](char c) { return is_letter(c) || is_digit(c) || c == '-' || c == '_' || c == '.' || c == ':'; });
+  return plain && !given.empty() && given.size() <= kLongestId ? std::string(given) : hex(random);
+}
+
+net::HeaderBlock headers_for_replica(const net::Head& request, std::string_view id, const std::string& api_key) {
+  net::HeaderBlock headers;
+  headers.forward(request, api_key.empty() ? stays_behind : stays_behind_or_is_key);
+  headers.add("accept-encoding", "identity").add("x-request-id", id);
+  if (!api_key.empty()) headers.add("authorization", "Bearer " + api_key);
+  return headers;
+}
+
+net::HeaderBlock headers_for_client(const net::Head& reply) {
+  net::HeaderBlock headers;
+  headers.forward(reply, is_ours);
+  return headers;
+}
+
+}  // namespace reckon::router

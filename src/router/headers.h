@@ -1,0 +1,18 @@
+// Which headers cross Reckon, in each direction.
+#pragma once
+
+#include <cstdint>
+
+#include "net/message.h"
+
+namespace reckon::router {
+
+// The client's own id if it is short and plain, otherwise a new one.
+std::string request_id(const net::Head& request, uint64_t random);
+
+// With an `api_key`, the client's own key is replaced.
+net::HeaderBlock headers_for_replica(const net::Head& request, std::string_view id, const std::string& api_key);
+
+net::HeaderBlock headers_for_client(const net::Head& reply);
+
+}  // namespace reckon::router

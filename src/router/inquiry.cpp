@@ -1,0 +1,46 @@
+#include "router/inquiry.h"
+
+namespace reckon::router {
+
+Inquiry::Inquiry(std::shared_ptr<classify::Classifier> classifier, TenantId tenant, std::string_view question)
+    : classifier_(std::move(classifier)),
+      tenant_(tenant),
+      text_(classify::excerpt(question)),
+      reading_(classifier_->screen(tenant, text_)),
+      read_by_(reading_.by_encoder ? ReadBy::kEncoder : ReadBy::kScreen) {}
+
+void Inquiry::ask_encoder(Instant deadline, const std::function<void()>& wake) {
+  if (!std::exchange(reading_.unsure, false)) return;
+  if (classifier_->encoder_state() != classify::EncoderState::kReady) {
+    read_by_ = ReadBy::kEncoderUnavailable;
+    return;
+  }
+  const auto mailbox = std::make_shared<Mailbox>();
+  const bool accepted =
+      classifier_->refine(tenant_, text_, deadline, [mailbox, wake](std::optional<classify::Reading> reading) {
+        {
+          const std::lock_guard lock(mailbox->mutex);
+          mailbox->answered = true;
+          mailbox->reading = std::move(reading);
+        }
+        wake();
+      });
+  read_by_ = accepted ? ReadBy::kEncoderLate : ReadBy::kEncoderBusy;
+  if (accepted) mailbox_ = mailbox;
+  deadline_ = deadline;
+}
+
+std::optional<Instant> Inquiry::check(Instant now) {
+  if (!mailbox_) return std::nullopt;
+  const std::shared_ptr<Mailbox> mailbox = mailbox_;
+  const std::lock_guard lock(mailbox->mutex);
+  if (!mailbox->answered && now < deadline_) return deadline_;
+  if (mailbox->reading) {
+    reading_ = std::move(*mailbox->reading);
+    read_by_ = ReadBy::kEncoder;
+  }
+  mailbox_.reset();
+  return std::nullopt;
+}
+
+}  // namespace reckon::router

@@ -1,0 +1,49 @@
+// Where one request may go: its model's replicas in turn, and then those of each fallback.
+#pragma once
+
+#include "base/error.h"
+#include "fleet/catalog.h"
+#include "schedule/scheduler.h"
+
+namespace reckon::router {
+
+class Itinerary {
+ public:
+  struct Wish {
+    std::string model;  // Empty or "auto" for Reckon's choice.
+    bool names_stored_response = false;
+    std::optional<ReplicaId> owner;  // Of that response, if it is remembered.
+  };
+
+  // The catalog must outlast it. Fails if there is no such model.
+  static Result<Itinerary> plan(const fleet::Catalog& catalog, Wish wish);
+
+  [[nodiscard]] const Wish& wish() const { return wish_; }
+  [[nodiscard]] const fleet::Model& model() const { return *visited_.back(); }
+  [[nodiscard]] bool has_fallen_back() const { return visited_.size() > 1 && !is_searching(); }
+
+  // Nobody remembers which replica holds the stored response, so each is asked until one does not answer 404.
+  [[nodiscard]] bool is_searching() const { return wish_.names_stored_response && !wish_.owner; }
+
+  // The replicas of the model that are still worth trying, after `most_attempts` of them at most.
+  [[nodiscard]] schedule::Demand demand(size_t most_attempts) const;
+  [[nodiscard]] bool can_go_on(size_t most_attempts) const;
+
+  void mark_tried(ReplicaId replica);
+  bool move_to_next_model();
+
+ private:
+  static constexpr size_t kMostSearched = 64;
+
+  Itinerary(const fleet::Catalog& catalog, Wish wish, const fleet::Model& first)
+      : catalog_(&catalog), wish_(std::move(wish)), visited_{&first} {}
+
+  [[nodiscard]] const fleet::Model* next_model() const;
+
+  const fleet::Catalog* catalog_;
+  Wish wish_;
+  std::vector<const fleet::Model*> visited_;
+  std::vector<ReplicaId> tried_;
+};
+
+}  // namespace reckon::router

@@ -1,0 +1,39 @@
+// A request's body: read once, and edited afresh for each attempt.
+#pragma once
+
+#include "api/view.h"
+#include "base/limits.h"
+#include "config/families.h"
+#include "json/splice.h"
+
+namespace reckon::router {
+
+struct Edits {
+  const std::string& model;
+  const config::Switch* reasoning;  // Null leaves the request's own.
+  bool ask_for_usage;
+};
+
+class Payload {
+ public:
+  explicit Payload(std::string bytes) : bytes_(std::move(bytes)) {}
+  Payload(const Payload&) = delete;
+  Payload& operator=(const Payload&) = delete;
+
+  std::optional<Error> read(const api::Route& route, std::string_view content_type, const Limits& limits);
+
+  [[nodiscard]] const api::View& view() const { return view_; }
+  [[nodiscard]] size_t size() const { return bytes_.size(); }
+
+  // The pieces are valid until the next call.
+  std::vector<std::string_view> edited(const api::Route& route, const Edits& edits);
+
+ private:
+  std::string bytes_;
+  json::Document document_;
+  std::optional<std::string_view> form_model_;
+  api::View view_;
+  std::optional<json::Splice> splice_;
+};
+
+}  // namespace reckon::router

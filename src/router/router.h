@@ -1,0 +1,43 @@
+// What all requests share: the current snapshot, and the state that outlives reloads.
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "audit/log.h"
+#include "base/budget.h"
+#include "base/lru.h"
+#include "classify/classifier.h"
+#include "fleet/catalog.h"
+#include "metrics/metrics.h"
+#include "net/tls.h"
+#include "schedule/dispatcher.h"
+
+namespace reckon::router {
+
+// Never changes. A request keeps the one that it started with.
+struct Snapshot {
+  config::Config config;
+  fleet::Catalog catalog;
+  std::shared_ptr<classify::Classifier> classifier;  // Null when nothing is classified.
+  net::TlsContext replica_tls;
+};
+
+struct Router {
+  static constexpr size_t kRememberedResponses = 100'000;
+
+  [[nodiscard]] std::shared_ptr<const Snapshot> snapshot() const;
+  void publish(Snapshot next, Instant now);
+
+  schedule::Dispatcher dispatcher;
+  metrics::Metrics metrics;
+  audit::Log audit;
+  ByteBudget buffered;
+  TenantLru<ReplicaId> response_owners{kRememberedResponses};
+
+ private:
+  mutable std::mutex mutex_;
+  std::shared_ptr<const Snapshot> snapshot_;
+};
+
+}  // namespace reckon::router

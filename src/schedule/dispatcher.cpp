@@ -1,0 +1,66 @@
+#include "schedule/dispatcher.h"
+
+namespace reckon::schedule {
+
+void Dispatcher::notify() {
+  for (const Placement& placement : scheduler_.take_resolved()) {
+    if (const auto waiter = waiters_.extract(placement.ticket)) {
+      *waiter.mapped().placement = placement;
+      waiter.mapped().wake();
+    }
+  }
+}
+
+void Dispatcher::set_retries(const config::Retries& retries) {
+  const std::lock_guard lock(mutex_);
+  retries_ = retries;
+}
+
+bool Dispatcher::try_spend_retry() {
+  const std::lock_guard lock(mutex_);
+  if (retries_spent_ + 1 > static_cast<double>(retries_.burst)) return false;
+  ++retries_spent_;
+  return true;
+}
+
+Lease::Lease(Dispatcher& dispatcher, Demand demand, bool is_first_attempt, const std::function<void()>& wake,
+             Instant now)
+    : dispatcher_(dispatcher), latest_(now) {
+  dispatcher.with([&](Scheduler& scheduler) {
+    if (is_first_attempt)
+      dispatcher.retries_spent_ = std::max(0.0, dispatcher.retries_spent_ - dispatcher.retries_.budget);
+    placement_ = scheduler.submit(std::move(demand), now);
+    ticket_ = placement_.ticket;
+    queued_ = placement_.state == Placement::State::kQueued;
+    if (queued_) dispatcher.waiters_[ticket_] = {&placement_, wake};
+  });
+}
+
+Placement Lease::check(Instant now, Instant& check_again) {
+  latest_ = now;
+  if (!queued_) return placement_;
+  const std::lock_guard lock(dispatcher_.mutex_);
+  dispatcher_.scheduler_.wake(now);
+  dispatcher_.notify();
+  queued_ = placement_.state == Placement::State::kQueued;
+  check_again = dispatcher_.scheduler_.next_wakeup().value_or(now);
+  return placement_;
+}
+
+void Lease::first_token() {
+  dispatcher_.with([&](Scheduler& scheduler) { scheduler.first_token(ticket_); });
+}
+
+void Lease::progress(size_t new_tokens) {
+  dispatcher_.with([&](Scheduler& scheduler) { scheduler.progress(ticket_, new_tokens); });
+}
+
+void Lease::end(std::optional<Verdict> verdict, Instant now) {
+  if (std::exchange(ended_, true)) return;
+  dispatcher_.with([&](Scheduler& scheduler) {
+    dispatcher_.waiters_.erase(ticket_);
+    verdict ? scheduler.finish(ticket_, *verdict, now) : scheduler.cancel(ticket_, now);
+  });
+}
+
+}  // namespace reckon::schedule

@@ -1,0 +1,82 @@
+#include "serve/admin.h"
+
+#include "json/writer.h"
+
+namespace reckon::serve {
+namespace {
+
+std::string_view encoder_status(const router::Snapshot& snapshot) {
+  if (!snapshot.classifier || !snapshot.config.classifier.use_encoder) return "off";
+  switch (snapshot.classifier->encoder_state()) {
+    case classify::EncoderState::kLoading: return "loading";
+    case classify::EncoderState::kReady: return "ready";
+    case classify::EncoderState::kUnavailable: break;
+  }
+  return "unavailable";
+}
+
+}  // namespace
+
+metrics::Levels Admin::levels() {
+  const auto snapshot = router_.snapshot();
+  metrics::Levels levels{.connections = status_().connections,
+                         .buffered_bytes = router_.buffered.used(),
+                         .audit_records_lost = router_.audit.lost(),
+                         .encoder_ready = encoder_status(*snapshot) == "ready"};
+  router_.dispatcher.with([&](const schedule::Scheduler& scheduler) {
+    levels.queued = scheduler.queued();
+    for (const auto& [id, replica] : snapshot->catalog.replicas()) {
+      const auto& state = scheduler.replicas().at(id);
+      levels.replicas.push_back({replica.name, state.in_flight, state.is_available(Clock::now())});
+    }
+  });
+  return levels;
+}
+
+router::Answer Admin::readiness() {
+  const ServerStatus status = status_();
+  const std::string_view encoder = encoder_status(*router_.snapshot());
+  // An ejected replica counts, since it still serves when no other can.
+  bool can_serve = false;
+  router_.dispatcher.with([&](const schedule::Scheduler& scheduler) {
+    for (const auto& [id, replica] : scheduler.replicas())
+      can_serve = can_serve || (replica.healthy && !replica.retired);
+  });
+  // What a reload has to load or probe must not take a serving router out of its balancer.
+  std::string_view reason;
+  if (!was_ready_ && encoder == "loading") reason = "the encoder is loading";
+  if (!was_ready_ && !status.probed_all) reason = "a replica has not had its first probe";
+  if (!can_serve) reason = "no replica is up; the log says what each answered";
+  if (status.draining) reason = "Reckon is shutting down";
+  was_ready_ = was_ready_ || reason.empty();
+
+  json::Writer out;
+  out.begin_object().field("ready", reason.empty());
+  if (!reason.empty()) out.field("reason", reason);
+  return router::json_answer(reason.empty() ? 200 : 503, out.field("encoder", encoder).end_object().take());
+}
+
+router::Answer Admin::answer(const net::Head& head) {
+  const std::string path = head.target.substr(0, head.target.find('?'));
+  if (head.method == "GET" || head.method == "HEAD") {
+    if (path == "/healthz") return router::json_answer(200, R"({"alive":true})");
+    if (path == "/readyz") return readiness();
+    if (path == "/metrics") {
+      return {200, {"content-type", "text/plain; version=0.0.4; charset=utf-8"}, router_.metrics.render(levels())};
+    }
+  }
+  return router::error_answer("", {Fault::kNotFound, "the admin port has no such route", "",
+                                   "GET /healthz, /readyz or /metrics here, and send inference to the traffic port"});
+}
+
+net::Task<> Admin::handle(net::Request& request) {
+  const router::Answer reply = answer(request.head());
+  co_await request.reply(reply.status, reply.headers, reply.body);
+}
+
+net::Task<> Admin::refuse(net::Request& request, const Error& error) {
+  const router::Answer reply = router::error_answer("", error);
+  co_await request.reply(reply.status, reply.headers, reply.body);
+}
+
+}  // namespace reckon::serve

@@ -1,0 +1,33 @@
+// The admin port: /healthz, /readyz and /metrics.
+#pragma once
+
+#include "net/server.h"
+#include "router/router.h"
+#include "router/steps.h"
+
+namespace reckon::serve {
+
+struct ServerStatus {
+  bool probed_all;
+  bool draining;
+  size_t connections;
+};
+
+class Admin final : public net::Handler {
+ public:
+  Admin(router::Router& router, std::function<ServerStatus()> status) : router_(router), status_(std::move(status)) {}
+
+  net::Task<> handle(net::Request& request) override;
+  net::Task<> refuse(net::Request& request, const Error& error) override;
+
+ private:
+  metrics::Levels levels();
+  router::Answer readiness();
+  router::Answer answer(const net::Head& head);
+
+  router::Router& router_;
+  std::function<ServerStatus()> status_;
+  bool was_ready_ = false;
+};
+
+}  // namespace reckon::serve

@@ -1,0 +1,183 @@
+// The running server: its threads, its reloads and its shutdown. All of this runs on the control loop.
+#include "serve/application.h"
+
+#include <csignal>
+#include <deque>
+#include <set>
+
+#include "base/log.h"
+#include "base/parallel.h"
+#include "base/text.h"
+#include "fleet/prober.h"
+#include "policy/reasoning.h"
+#include "serve/admin.h"
+#include "serve/traffic.h"
+
+namespace reckon::serve {
+namespace {
+
+constexpr size_t kMostDefaultThreads = 4;
+constexpr size_t kMostAdminConnections = 256;
+constexpr Duration kTick = 50ms;
+constexpr Duration kPruneInterval = 1s;
+
+// More than an encoder thread can finish within the deadline would only wait in vain.
+constexpr size_t kWaitingPerEncoderThread = 8;
+
+// All that a configuration needs, made before any of it is used, so that a bad one changes nothing.
+struct Prepared {
+  router::Snapshot snapshot;
+  net::ServerSettings server;
+  std::shared_ptr<File> audit_file;
+};
+
+Prepared prepare(config::Config config, const router::Snapshot* before) {
+  Prepared next{.server = {config.limits, config.timeouts}};
+  if (!config.tls.certificate.empty()) next.server.tls = net::make_server_tls(config.tls.certificate, config.tls.key);
+  const bool uses_tls =
+      std::ranges::any_of(config.models, [](const auto& m) { return std::ranges::any_of(m.replicas, &Url::tls); });
+  if (uses_tls) next.snapshot.replica_tls = net::make_client_tls(config.tls.replica_ca);
+  if (config.classifies()) {
+    auto& classifier = next.snapshot.classifier;
+    if (before != nullptr && before->config.classifier == config.classifier) classifier = before->classifier;
+    // A reload is also the way to try again for an encoder that could not be fetched.
+    if (!classifier || classifier->encoder_state() == classify::EncoderState::kUnavailable) {
+      const size_t threads = config.classifier.threads;
+      classifier = std::make_shared<classify::Classifier>(
+          config.classifier,
+          encoder::PoolLimits{.threads = threads, .waiting_per_tenant = kWaitingPerEncoderThread * threads});
+    }
+    policy::check_categories(config.reasoning, classifier->model());
+  }
+  if (!config.audit_path.empty()) next.audit_file = std::make_shared<File>(File::append_to(config.audit_path));
+  next.snapshot.config = std::move(config);
+  return next;
+}
+
+class Application {
+ public:
+  explicit Application(const std::function<config::Config()>& load) : load_(load) {
+    control_.on_signals({SIGHUP, SIGINT, SIGTERM}, [this](int signal) { signal == SIGHUP ? reload() : shut_down(); });
+    Prepared first = prepare(load_(), nullptr);
+    const config::Config& config = first.snapshot.config;
+    std::vector<net::Server::Lane> lanes(config.threads > 0 ? config.threads
+                                                            : std::min(available_cores(), kMostDefaultThreads));
+    for (net::Server::Lane& lane : lanes) {
+      lane.loop = &loops_.emplace_back();
+      lane.handler = &traffic_.emplace_back(router_, *lane.loop);
+    }
+    server_ = std::make_unique<net::Server>(control_, config.listen, lanes, first.server);
+    admin_server_ = std::make_unique<net::Server>(
+        control_, config.admin_listen, std::vector<net::Server::Lane>{{&control_, &admin_}},
+        net::ServerSettings{.limits = {.connections = kMostAdminConnections}});
+    log::info(concat("serving on ", first.server.tls ? "https://" : "http://", server_->address().text(),
+                     "/v1, admin on http://", admin_server_->address().text()));
+    apply(std::move(first));
+  }
+
+  void run() {
+    std::vector<std::jthread> threads;
+    for (net::Loop& loop : loops_) threads.emplace_back([&loop] { loop.run(); });
+    net::spawn(supervise());
+    control_.run();
+  }
+
+ private:
+  void apply(Prepared next) {
+    prober_.watch(next.snapshot.config, next.snapshot.replica_tls);
+    router_.audit.write_to(std::move(next.audit_file));
+    server_->update(next.server);
+    publish(std::move(next.snapshot));
+  }
+
+  void publish(router::Snapshot snapshot) {
+    snapshot.catalog = fleet::Catalog(snapshot.config, prober_.replicas());
+    std::set<std::string> lines;
+    for (const fleet::Model& model : snapshot.catalog.models()) {
+      const bool unknown = model.family.name.empty();
+      const std::string line = concat("model ", quote(model.name()),
+                                      unknown ? concat(" is of no known family, so its reasoning is left alone. If it "
+                                                       "has a switch, set its family (--family) to one of: ",
+                                                       join(snapshot.config.families.names(), ", "))
+                                              : concat(" is of the family ", model.family.name));
+      if (!described_.contains(line) && snapshot.config.classifies()) unknown ? log::warn(line) : log::info(line);
+      lines.insert(line);
+    }
+    described_ = std::move(lines);
+    router_.publish(std::move(snapshot), Clock::now());
+  }
+
+  void reload() {
+    if (drain_deadline_) return;
+    try {
+      const auto before = router_.snapshot();
+      config::Config config = load_();
+      if (config.listen != before->config.listen || config.admin_listen != before->config.admin_listen ||
+          config.threads != before->config.threads) {
+        log::warn("listen, admin.listen and threads change only with a restart");
+      }
+      apply(prepare(std::move(config), before.get()));
+      router_.metrics.count_reload(true);
+      log::info("reloaded the configuration");
+    } catch (const std::exception& failure) {
+      router_.metrics.count_reload(false);
+      log::warn(concat("the reload failed, so the old configuration stays: ", failure.what()));
+    }
+  }
+
+  void shut_down() {
+    const bool is_second = drain_deadline_.has_value();
+    drain_deadline_ = Clock::now() + (is_second ? Duration() : router_.snapshot()->config.timeouts.drain);
+    if (is_second) return;
+    log::info("draining: open requests may finish; a second signal ends them");
+    server_->drain();
+  }
+
+  net::Task<> supervise() {
+    Instant next_prune;
+    while (!drain_deadline_ || (server_->connections() > 0 && Clock::now() < *drain_deadline_)) {
+      co_await net::sleep(control_, kTick);
+      if (Clock::now() < next_prune) continue;
+      next_prune = Clock::now() + kPruneInterval;
+      for (size_t i = 0; i < loops_.size(); ++i) loops_[i].post([this, i] { traffic_[i].prune_connections(); });
+    }
+    if (const size_t open = server_->connections())
+      log::warn(concat("closing ", open, " connections that did not finish"));
+    server_->abort();
+    admin_server_->abort();
+    prober_.stop();
+    while (server_->connections() + admin_server_->connections() > 0 || !prober_.is_idle())
+      co_await net::sleep(control_, 1ms);
+    for (net::Loop& loop : loops_) loop.stop();
+    control_.stop();
+  }
+
+  // The loops come first and so go last: the encoder's threads may still post to them.
+  net::Loop control_;
+  std::deque<net::Loop> loops_;
+  const std::function<config::Config()>& load_;
+  router::Router router_;
+  fleet::Prober prober_{
+      control_,
+      {
+          .health =
+              [this](ReplicaId replica, bool healthy) {
+                router_.dispatcher.with([&](schedule::Scheduler& s) { s.set_health(replica, healthy, Clock::now()); });
+              },
+          .listing_changed = [this] { publish(*router_.snapshot()); },
+      }};
+  std::deque<Traffic> traffic_;
+  Admin admin_{router_, [this] {
+                 return ServerStatus{prober_.has_probed_all(), drain_deadline_.has_value(), server_->connections()};
+               }};
+  std::unique_ptr<net::Server> server_;
+  std::unique_ptr<net::Server> admin_server_;
+  std::optional<Instant> drain_deadline_;
+  std::set<std::string> described_;
+};
+
+}  // namespace
+
+void run(const std::function<config::Config()>& load) { Application(load).run(); }
+
+}  // namespace reckon::serve

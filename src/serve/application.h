@@ -1,0 +1,12 @@
+#pragma once
+
+#include <functional>
+
+#include "config/config.h"
+
+namespace reckon::serve {
+
+// Serves until SIGTERM or SIGINT has drained it. SIGHUP calls `load` again. Throws a Failure if it cannot start.
+void run(const std::function<config::Config()>& load);
+
+}  // namespace reckon::serve
