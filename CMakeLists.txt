@@ -7,8 +7,8 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-option(RECKON_TESTS "Build the tests" ON)
-set(RECKON_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
+option(RECKON_TESTS "Build the tests" OFF)
+set(RECKON_SANITIZE "" CACHE STRING "memory-errors (ASan and UBSan), or what -fsanitize takes")
 
 include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
@@ -16,4 +16,5 @@ add_subdirectory(src)
 
 if(RECKON_TESTS)
   enable_testing()
+  add_subdirectory(tests)
 endif()

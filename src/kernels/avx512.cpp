@@ -4,6 +4,8 @@
 #include <simde/x86/avx512/dpbusd.h>
 #include <simde/x86/avx512/madd.h>
 #include <simde/x86/avx512/set1.h>
+#undef _mm512_madd_epi16                          // SIMDe 0.7's alias has the wrong arguments.
+#define _mm512_madd_epi16 simde_mm512_madd_epi16  // NOLINT(bugprone-reserved-identifier)
 #define RECKON_VECTOR512 simde__m512i
 #else
 #include <immintrin.h>

@@ -1,0 +1,35 @@
+"""What the benchmarks share."""
+
+import json
+import lzma
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+RECKON = str(ROOT / "build/reckon")
+
+
+def processor() -> str:
+    facts = dict(re.findall(r"^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.M))
+    extensions = [flag for flag in ("avx2", "avx_vnni", "avx512_vnni", "amx_int8") if flag in facts.get("flags", "")]
+    return f"{facts.get('model name')}, family {facts.get('cpu family')} ({', '.join(extensions)})"
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    print("\n| " + " | ".join(header) + " |\n|" + "---|" * len(header), flush=True)
+    for row in rows:
+        print("| " + " | ".join(f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in row) + " |", flush=True)
+
+
+def read_texts(folder: str | None) -> list[str]:
+    """Every prompt or text in a folder's JSONL files, or else the prose and prompts that come with Reckon."""
+    if folder is None:
+        prose = [part for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] for part in path.read_text().split("\n\n")]
+        return prose + (ROOT / "src/learn/prompts.txt").read_text().splitlines()
+    texts = []
+    for path in sorted(Path(folder).rglob("*.jsonl*")):
+        with (lzma.open if path.suffix == ".xz" else open)(path, "rb") as lines:
+            rows = [json.loads(line) for line in lines]
+        texts += [row[key] for row in rows for key in ("prompt", "text") if isinstance(row.get(key), str)]
+    return texts

@@ -1,0 +1,102 @@
+"""Reckon in front of a real vLLM on the CPU. Run by `make test-vllm`, outside CI."""
+
+import os
+import socket
+import subprocess
+import urllib.request
+
+import openai
+import pytest
+
+from harness import GREETING, PROOF, ROOT, Router, chat, eventually
+
+pytestmark = pytest.mark.timeout(1200)
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+# This model cannot think, so its template shows the switch: like Qwen3's, it adds an empty think block for off.
+TEMPLATE = (
+    "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}<|im_start|>assistant\n"
+    "{% if enable_thinking is false %}<think></think>{% elif enable_thinking is true %}<think>{% endif %}"
+)
+ENVIRONMENT = {
+    "VLLM_NO_USAGE_STATS": "1",
+    "VLLM_CPU_KVCACHE_SPACE": "1",
+    "VLLM_CPU_OMP_THREADS_BIND": "nobind",
+    "VLLM_HOST_IP": "127.0.0.1",
+    "VLLM_SERVER_DEV_MODE": "1",
+    "VLLM_ENABLE_RESPONSES_API_STORE": "1",
+    "GLOO_SOCKET_IFNAME": "lo",
+    "OMP_NUM_THREADS": "1",
+}
+
+
+@pytest.fixture(scope="module")
+def router(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("vllm")
+    (folder / "template.jinja").write_text(TEMPLATE)
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = [ROOT / ".venv-vllm/bin/vllm", "serve", MODEL, "--host", "127.0.0.1", "--port", str(port)]
+    command += ["--dtype", "float32", "--max-model-len", "2048", "--enforce-eager"]
+    command += ["--chat-template", folder / "template.jinja"]
+    with (folder / "vllm.log").open("w") as log:
+        vllm = subprocess.Popen(command, stdout=log, stderr=log, env={**os.environ, **ENVIRONMENT})
+    try:
+        started = Router(folder, {}, ["--backend", f"http://127.0.0.1:{port}", "--family", "qwen3"])
+        try:
+            eventually(lambda: started.admin("/readyz").status == 200 or vllm.poll() is not None, seconds=900)
+            assert vllm.poll() is None, (folder / "vllm.log").read_text()[-3000:]
+            started.vllm_url = f"http://127.0.0.1:{port}"
+            with openai.OpenAI(base_url=started.url + "/v1", api_key="none", max_retries=0) as started.openai:
+                yield started
+        finally:
+            started.stop()
+    finally:
+        vllm.terminate()
+        vllm.wait(60)
+
+
+@pytest.mark.parametrize(
+    ("text", "own", "mode", "ending"),
+    [
+        (GREETING, {}, "off", "assistant\n<think></think>"),
+        (PROOF, {}, "on", "assistant\n<think>"),
+        (PROOF, {"chat_template_kwargs": {"enable_thinking": False}}, "off", "assistant\n<think></think>"),
+    ],
+)
+def test_the_switch_reaches_the_chat_template(router, text, own, mode, ending):
+    raw = router.openai.chat.completions.with_raw_response.create(
+        **chat(text), max_tokens=4, extra_body={"return_prompt_text": True, **own}
+    )
+    assert (raw.headers["x-reckon-reasoning"], raw.headers["x-reckon-model"]) == (mode, MODEL)
+    assert raw.parse().prompt_text.endswith(ending)
+
+
+def test_a_stream_equals_the_whole_reply_and_hides_the_usage_chunk(router):
+    request = chat(max_tokens=8, temperature=0)
+    whole = router.openai.chat.completions.create(**request)
+    chunks = list(router.openai.chat.completions.create(**request, stream=True))
+    assert "".join(chunk.choices[0].delta.content or "" for chunk in chunks) == whole.choices[0].message.content
+    assert all(chunk.usage is None for chunk in chunks)
+
+
+def test_the_model_is_discovered(router):
+    assert [(model.id, model.max_model_len) for model in router.openai.models.list()] == [(MODEL, 2048), ("auto", 2048)]
+
+
+def test_its_errors_pass_through(router):
+    with pytest.raises(openai.BadRequestError, match="maximum context length"):
+        router.openai.chat.completions.create(**chat("word " * 3000))
+
+
+def vllm_is_running_a_request(router):
+    with urllib.request.urlopen(router.vllm_url + "/metrics") as reply:
+        lines = reply.read().decode().splitlines()
+    return any(line.startswith("vllm:num_requests_running") and float(line.split()[-1]) > 0 for line in lines)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_client_that_leaves_stops_the_generation(router, stream):
+    with router.begin(chat(max_tokens=1900, ignore_eos=True, stream=stream)):
+        eventually(lambda: vllm_is_running_a_request(router))
+    eventually(lambda: not vllm_is_running_a_request(router), seconds=10)
