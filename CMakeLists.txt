@@ -8,7 +8,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 option(RECKON_TESTS "Build the tests" OFF)
-set(RECKON_SANITIZE "" CACHE STRING "memory-errors (ASan and UBSan), or what -fsanitize takes")
+set(RECKON_SANITIZE "" CACHE STRING "memory-errors (ASan and UBSan), thread or fuzzer")
 
 include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)

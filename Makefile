@@ -1,5 +1,5 @@
 # Each target installs what it needs first. See docs/development.md.
-.PHONY: build run test test-sanitized test-vllm lint format bench-encoder clean
+.PHONY: build run test test-sanitized test-threads test-vllm fuzz lint format bench-encoder bench-proxy clean
 
 PYTEST := .venv/bin/python -m pytest
 
@@ -16,7 +16,7 @@ run: build
 
 test: build
 	@scripts/setup.sh test
-	$(call compile,build,-DRECKON_TESTS=ON,unit_tests)
+	$(call compile,build,-DRECKON_TESTS=ON,unit_tests fuzz_targets)
 	ctest --test-dir build --output-on-failure
 	$(PYTEST) tests/e2e
 
@@ -25,6 +25,17 @@ test-sanitized:
 	$(call compile,build-asan,-DRECKON_TESTS=ON -DCMAKE_BUILD_TYPE=Debug -DRECKON_SANITIZE=memory-errors,reckon unit_tests)
 	ctest --test-dir build-asan --output-on-failure
 	RECKON=build-asan/reckon $(PYTEST) tests/e2e -m "not numeric"
+
+test-threads:
+	@scripts/setup.sh build test
+	$(call compile,build-tsan,-DCMAKE_BUILD_TYPE=Debug -DRECKON_SANITIZE=thread,reckon)
+	RECKON=build-tsan/reckon $(PYTEST) tests/e2e -m threads
+
+SECONDS_EACH ?= 180
+fuzz:
+	@scripts/setup.sh build test fuzz
+	$(call compile,build-fuzz,-DCMAKE_CXX_COMPILER=clang++-19 -DRECKON_TESTS=ON -DCMAKE_BUILD_TYPE=Debug -DRECKON_SANITIZE=fuzzer,fuzzers)
+	scripts/fuzz.sh $(SECONDS_EACH) $(TARGETS)
 
 test-vllm: build
 	@scripts/setup.sh test vllm
@@ -43,6 +54,10 @@ format:
 bench-encoder: build
 	@scripts/setup.sh models
 	.venv-models/bin/python bench/encoder.py $(ARGS)
+
+bench-proxy: build
+	@scripts/setup.sh proxies
+	.venv-proxies/bin/python bench/proxy.py $(ARGS)
 
 clean:
 	rm -rf build build-*

@@ -19,13 +19,20 @@ def processor() -> str:
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     print("\n| " + " | ".join(header) + " |\n|" + "---|" * len(header), flush=True)
     for row in rows:
-        print("| " + " | ".join(f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in row) + " |", flush=True)
+        print(
+            "| " + " | ".join(f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in row) + " |",
+            flush=True,
+        )
 
 
 def read_texts(folder: str | None) -> list[str]:
     """Every prompt or text in a folder's JSONL files, or else the prose and prompts that come with Reckon."""
     if folder is None:
-        prose = [part for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] for part in path.read_text().split("\n\n")]
+        prose = [
+            part
+            for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+            for part in path.read_text().split("\n\n")
+        ]
         return prose + (ROOT / "src/learn/prompts.txt").read_text().splitlines()
     texts = []
     for path in sorted(Path(folder).rglob("*.jsonl*")):

@@ -16,10 +16,9 @@ os.environ["CI"] = "true"
 
 import numpy as np
 import torch
-from transformers import AutoModel, AutoTokenizer
-
 from common import RECKON, ROOT, print_table, processor, read_texts
 from encoder_peers import Peer, Run, all_peers
+from transformers import AutoModel, AutoTokenizer
 
 LENGTHS = [16, 64, 128, 512]
 
@@ -58,7 +57,7 @@ class Bench:
         self.tokenizer = AutoTokenizer.from_pretrained(model)
         self.texts = [text for text in texts if len(self.ids(text)) <= 512]
         self.reference = AutoModel.from_pretrained(model).eval()
-        self.tokens_per_turn = 8192 if self.reference.num_parameters() < 50e6 else 1024
+        self.tokens_per_turn = 4096 if self.reference.num_parameters() < 50e6 else 1024
         calibration = [self.ids(text) for text in self.texts[-32:]]
         self.peers: dict[str, Peer] = all_peers(model, ROOT / "build/bench" / model.split("/")[-1], calibration)
 
@@ -86,7 +85,7 @@ class Bench:
         """Milliseconds per thousand tokens on all cores. Each peer gets the better of a stream per core and one."""
         cores = len(os.sched_getaffinity(0))
         generator = random.Random(0)
-        lengths = [12, 20, 31, 45, 64, 90, 140, 230, 400] * (self.tokens_per_turn // 256)
+        lengths = [12, 20, 31, 45, 64, 90, 140, 230, 400] * (self.tokens_per_turn // 512)
         by_length = {tokens: self.text_of_length(tokens, generator) for tokens in set(lengths)}
         texts = [by_length[tokens] for tokens in generator.sample(lengths, len(lengths))]
         inputs = [np.array([self.ids(text)]) for text in texts]
@@ -121,10 +120,12 @@ def main() -> None:
     parser.add_argument("--model", default="sentence-transformers/all-MiniLM-L6-v2")
     parser.add_argument("--data", help="a folder of JSONL prompts (default: paragraphs of Reckon's own docs)")
     parser.add_argument("--texts", type=int, default=200, help="how many to check the accuracy on")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     texts = read_texts(arguments.data)
-    bench = Bench(arguments.model, random.Random(0).sample(texts, min(len(texts), arguments.texts + 100)), arguments.rounds)
+    bench = Bench(
+        arguments.model, random.Random(0).sample(texts, min(len(texts), arguments.texts + 100)), arguments.rounds
+    )
 
     columns = [*map(bench.latency, LENGTHS), bench.throughput()]
     accuracy = bench.accuracy(arguments.texts)

@@ -87,15 +87,16 @@ def onnx_runtime(path: Path, source: Callable[[], str]) -> Peer:
         session = onnxruntime.InferenceSession(path, options)
         if len(session.get_inputs()) == 1:
             return lambda ids: session.run(None, {"input_ids": ids})[0]
-        return lambda ids: session.run(None, {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0})[0]
+        return lambda ids: session.run(
+            None, {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
+        )[0]
 
     return load
 
 
 def open_vino(path: Path, model_id: str, quantize: Callable[[Any], Any]) -> Peer:
     if not path.exists():
-        example = torch.ones(1, 200, dtype=torch.long)
-        graph = openvino.convert_model(HiddenState(model_id, unmasked_attention), example_input=example, input=[1, -1])
+        graph = openvino.convert_model(export_onnx(model_id, unmasked_attention, path.with_name("f32.onnx")))
         openvino.save_model(quantize(graph), path, compress_to_fp16=False)
 
     def load(threads: int, length: int) -> Run:

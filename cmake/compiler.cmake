@@ -17,6 +17,12 @@ add_link_options(-Wl,--as-needed)
 
 if(RECKON_SANITIZE STREQUAL memory-errors)
   set(RECKON_SANITIZE address,undefined)
+elseif(RECKON_SANITIZE STREQUAL fuzzer)
+  set(RECKON_SANITIZE address,undefined,fuzzer-no-link)
+  add_compile_options(-O1)
+elseif(RECKON_SANITIZE STREQUAL thread)
+  # Asio's fences are for processors with weaker ordering, and TSan cannot follow them.
+  add_compile_definitions(BOOST_ASIO_DISABLE_FENCED_BLOCK)
 endif()
 if(RECKON_SANITIZE)
   add_compile_options(-fsanitize=${RECKON_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)

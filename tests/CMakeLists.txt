@@ -1,3 +1,11 @@
+# Compiled in every build, so that the targets cannot rot; linked only where libFuzzer is.
+add_library(fuzz_targets OBJECT fuzz/fuzzers.cpp)
+target_link_libraries(fuzz_targets PUBLIC router)
+if(RECKON_SANITIZE MATCHES fuzzer)
+  add_executable(fuzzers)
+  target_link_libraries(fuzzers PRIVATE fuzz_targets -fsanitize=fuzzer)
+endif()
+
 find_package(GTest REQUIRED)
 find_package(simdjson REQUIRED)
 

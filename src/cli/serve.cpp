@@ -1,5 +1,4 @@
 #include <malloc.h>
-#include <sys/resource.h>
 
 #include <csignal>
 
@@ -18,10 +17,6 @@ constexpr size_t kDemoReplicas = 3;
 void prepare_process() {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  rlimit files{};  // Each open request takes two descriptors.
-  getrlimit(RLIMIT_NOFILE, &files);
-  files.rlim_cur = files.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &files);
   // Left to itself, malloc learns from large bodies to keep tens of megabytes that it no longer needs.
   mallopt(M_MMAP_THRESHOLD, kMiB);
   mallopt(M_TRIM_THRESHOLD, 8 * kMiB);

@@ -13,6 +13,8 @@ using Kind = net::CallProblem::Kind;
 // The scheduler hears of a stream's growth this seldom, because each report takes its lock.
 constexpr size_t kEventsPerReport = 64;
 
+constexpr std::string_view kUnreachable = "unreachable";
+
 bool is_replicas_failure(int status) { return status == 500 || (status >= 502 && status <= 504); }
 
 // The replica's address stays out of it: that is for the operator, in the log and the audit record.
@@ -36,6 +38,7 @@ void Exchange::retry_or_answer(Answer answer, std::string_view cause, bool costs
   stream_.reset();
   answer_ = std::move(answer);
   retry_cause_ = cause;
+  if (cause != kUnreachable) itinerary_->mark_reached();
   decision_.outcome = answer_.status >= 500 ? Outcome::kReplicaError : Outcome::kAnswered;
   stage_ = Stage::kAnswered;
   if (!itinerary_->can_go_on(snapshot_->config.retries.attempts)) return;
@@ -48,7 +51,7 @@ void Exchange::attempt_failed(const net::CallProblem& problem, Instant now) {
   lease_->end(unreachable ? Verdict::kUnreachable : Verdict::kFailed, now);
   decision_.first_token.reset();
   std::string_view cause = problem.kind == Kind::kTimeout ? "timeout" : "broken";
-  if (unreachable) cause = "unreachable";
+  if (unreachable) cause = kUnreachable;
   // A request that reached nobody has put no load on the fleet.
   retry_or_answer(error_answer(arrival_.head.target, describe(problem)), cause, /*costs_budget=*/!unreachable);
 }

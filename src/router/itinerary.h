@@ -30,6 +30,7 @@ class Itinerary {
   [[nodiscard]] bool can_go_on(size_t most_attempts) const;
 
   void mark_tried(ReplicaId replica);
+  void mark_reached() { reached_any_ = true; }  // Replicas that are down could now only give a worse answer.
   bool move_to_next_model();
 
  private:
@@ -44,6 +45,7 @@ class Itinerary {
   Wish wish_;
   std::vector<const fleet::Model*> visited_;
   std::vector<ReplicaId> tried_;
+  bool reached_any_ = false;
 };
 
 }  // namespace reckon::router

@@ -1,6 +1,8 @@
 // The running server: its threads, its reloads and its shutdown. All of this runs on the control loop.
 #include "serve/application.h"
 
+#include <sys/resource.h>
+
 #include <csignal>
 #include <deque>
 #include <set>
@@ -31,7 +33,22 @@ struct Prepared {
   std::shared_ptr<File> audit_file;
 };
 
+// Each open request takes two descriptors. Running out of them would look like the replicas' failure.
+void fit_connections_to_descriptors(Limits& limits) {
+  constexpr size_t kSpareDescriptors = 128;
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+  getrlimit(RLIMIT_NOFILE, &files);
+  const size_t room = (files.rlim_cur - std::min<size_t>(kSpareDescriptors, files.rlim_cur / 2)) / 2;
+  if (room >= limits.connections) return;
+  limits.connections = room;
+  log::info(concat("the limit on open files (ulimit -Hn) lowers limits.connections to ", room));
+}
+
 Prepared prepare(config::Config config, const router::Snapshot* before) {
+  fit_connections_to_descriptors(config.limits);
   Prepared next{.server = {config.limits, config.timeouts}};
   if (!config.tls.certificate.empty()) next.server.tls = net::make_server_tls(config.tls.certificate, config.tls.key);
   const bool uses_tls =

@@ -2,7 +2,6 @@ import contextlib
 
 import openai
 import pytest
-
 from fake_replica import FakeReplica
 from harness import MODEL, Router, answers
 

@@ -4,7 +4,6 @@ import subprocess
 import sys
 
 import pytest
-
 from harness import GREETING, PROOF, ROOT, answers, run
 
 pytestmark = pytest.mark.usefixtures("cached_encoder")
@@ -97,7 +96,9 @@ def test_training_is_reproducible_and_its_model_is_usable(tmp_path):
     assert (tmp_path / "1/subject.safetensors").read_bytes() == (tmp_path / "2/subject.safetensors").read_bytes()
 
     (tmp_path / "c.yaml").write_text("classifier: {models: '1'}\nreasoning: {categories: {outage: on}}")
-    found = answers("classify", "--config", tmp_path / "c.yaml", texts=["refund the payment", "slow server crash", GREETING])
+    found = answers(
+        "classify", "--config", tmp_path / "c.yaml", texts=["refund the payment", "slow server crash", GREETING]
+    )
     assert [row["category"] for row in found] == ["billing", "outage", "other"]
     assert [row["reasoning"]["mode"] for row in found] == ["off", "on", "off"]
 

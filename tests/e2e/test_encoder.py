@@ -5,9 +5,8 @@ import random
 
 import numpy as np
 import pytest
-from tokenizers import Tokenizer
-
 from harness import ENCODER, ROOT, answers, run
+from tokenizers import Tokenizer
 
 pytestmark = pytest.mark.numeric
 RECORDED = json.loads((ROOT / "tests/e2e/pytorch_embeddings.json").read_text())
@@ -34,7 +33,12 @@ def test_token_ids_equal_the_tokenizers_packages():
     reference = Tokenizer.from_pretrained(ENCODER)
     reference.no_padding()
     reference.no_truncation()
-    parts = [*"aZ9 \t\n.,$^`'\0\x7f\x85\xa0\xadéÅßİıΣς한中文あ\u0301\u0327\u200b\u2028\ufffd😀ﬁ①—", "[SEP]", "[sep]", "un"]
+    parts = [
+        *"aZ9 \t\n.,$^`'\0\x7f\x85\xa0\xadéÅßİıΣς한中文あ\u0301\u0327\u200b\u2028\ufffd😀ﬁ①—",
+        "[SEP]",
+        "[sep]",
+        "un",
+    ]
     generator = random.Random(1)
     texts = ["".join(generator.choices(parts, k=generator.randrange(14))) for _ in range(400)]
     texts += ["x" * 100, "x" * 101, "é" * 100]

@@ -5,7 +5,6 @@ import os
 from pathlib import Path
 
 import pytest
-
 from harness import ENCODER, run
 
 pytestmark = pytest.mark.usefixtures("cached_encoder")

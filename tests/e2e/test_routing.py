@@ -3,7 +3,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import openai
 import pytest
-
 from harness import GREETING, MODEL, PROOF, answers, chat, eventually
 
 # The screen alone is unsure of this one.

@@ -7,7 +7,6 @@ import urllib.request
 
 import openai
 import pytest
-
 from harness import GREETING, PROOF, ROOT, Router, chat, eventually
 
 pytestmark = pytest.mark.timeout(1200)
