@@ -12,6 +12,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import uvloop
@@ -76,7 +77,7 @@ def cpu(texts: list[str]) -> None:
             answered = requests_answered(load)
         return (proxy.cpu_seconds() - before) * 1e6 / answered
 
-    starts = {**PROXIES, "Reckon, screen only": lambda backends: reckon(backends, classifier={"encoder": "off"})}
+    starts = {**PROXIES, "Reckon, screen only": partial(reckon, classifier={"encoder": "off"})}
     sizes = [conversations(texts, size) for size in (1024, 65536)]
     costs: dict[str, list[list[float]]] = {name: [] for name in sorted(starts)}
     with nginx() as first, nginx() as second:
