@@ -1,7 +1,7 @@
 # One library per folder. scripts/check_includes.py keeps the includes in the same order.
 function(reckon_library folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  list(FILTER sources EXCLUDE REGEX "/(main|avx2|avx512)\\.cpp$")
+  list(FILTER sources EXCLUDE REGEX "/(main|avx2|avx512|neon)\\.cpp$")
   add_library(${folder} STATIC ${sources})
   target_include_directories(${folder} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
   target_link_libraries(${folder} PUBLIC ${ARGN})
@@ -28,7 +28,7 @@ reckon_library(store json)
 reckon_library(config json yaml-cpp PkgConfig::re2)
 reckon_embed(config config/families.yaml)
 
-reckon_library(encoder hub store kernels PkgConfig::utf8proc)
+reckon_library(encoder hub store kernels PkgConfig::utf8proc PkgConfig::re2)
 
 reckon_library(api config decision)
 
@@ -55,12 +55,15 @@ target_compile_definitions(reckon PRIVATE RECKON_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 # Only these files are compiled for a particular instruction set; kernels/dispatch.cpp chooses among them.
-target_compile_options(kernels PRIVATE -O2 -ffp-contract=fast -fno-math-errno)
+target_compile_options(kernels PRIVATE -O2 -ffp-contract=fast -fno-math-errno -fno-strict-aliasing)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   target_sources(kernels PRIVATE kernels/avx2.cpp kernels/avx512.cpp)
   set_source_files_properties(kernels/avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mtune=znver3")
   set_source_files_properties(kernels/avx512.cpp PROPERTIES COMPILE_OPTIONS
     "-mavx512f;-mavx512bw;-mavx512dq;-mavx512vl;-mavx512vnni;-mfma")
+elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  target_sources(kernels PRIVATE kernels/neon.cpp)
+  set_source_files_properties(kernels/neon.cpp PROPERTIES COMPILE_OPTIONS -march=armv8.2-a+dotprod)
 endif()
 foreach(numeric encoder classify learn)
   target_compile_options(${numeric} PRIVATE -fno-math-errno $<$<CONFIG:Release>:-O3>)

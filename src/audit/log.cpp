@@ -21,6 +21,17 @@ std::string timestamp(WallTime time) {
   return concat(text, ".", concat(1000 + milliseconds % 1000).substr(1), "Z");
 }
 
+void write_signals(json::Writer& line, const std::vector<SignalRecord>& signals) {
+  line.key("signals").begin_object();
+  for (const SignalRecord& signal : signals) {
+    line.key(signal.name).begin_object();
+    signal.was_read ? line.array("labels", signal.labels) : line.field("skipped", true);
+    if (signal.truncated) line.field("truncated", true);
+    line.end_object();
+  }
+  line.end_object();
+}
+
 double rounded(double value) { return std::round(value * 1000) / 1000; }
 
 }  // namespace
@@ -46,6 +57,7 @@ std::string format_record(const Decision& d) {
   }
   text_if_any("reasoning", d.reasoning);
   if (d.why != Why::kNoTemplate) line.field("why", name_of(d.why));
+  if (!d.signals.empty()) write_signals(line, d.signals);
   text_if_any("replica", d.replica);
   line.field("attempts", d.attempts).field("status", d.status).field("outcome", name_of(d.outcome));
   count_if_any("input_tokens", d.usage.input);

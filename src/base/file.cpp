@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
+#include <random>
 #include <system_error>
 
 #include "base/error.h"
@@ -59,6 +60,16 @@ size_t File::size() const {
   return static_cast<size_t>(status.st_size);
 }
 
+std::string File::identity() const {
+  constexpr int64_t kClockTickNanoseconds = 20'000'000;
+  struct stat status{};
+  timespec now{};
+  if (fstat(descriptor_, &status) != 0 || clock_gettime(CLOCK_REALTIME, &now) != 0) return "";
+  const auto nanoseconds = [](timespec time) { return time.tv_sec * 1'000'000'000 + time.tv_nsec; };
+  if (nanoseconds(now) - nanoseconds(status.st_ctim) < kClockTickNanoseconds) return "";
+  return concat(status.st_ino, " ", status.st_size, " ", nanoseconds(status.st_ctim));
+}
+
 size_t File::read_some(std::span<char> into) const {
   for (;;) {
     const ssize_t got = read(descriptor_, into.data(), into.size());
@@ -81,6 +92,7 @@ void File::sync() const {
 
 MappedFile::MappedFile(const std::string& path) {
   const File file = File::open(path);
+  identity_ = file.identity();
   const size_t size = file.size();
   if (size == 0) return;
   const void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.descriptor(), 0);
@@ -111,13 +123,13 @@ std::string read_file(const std::string& path, size_t max_bytes) {
   return bytes;
 }
 
-void replace_file(const std::string& path, std::string_view bytes) {
+void replace_file(const std::string& path, const std::vector<std::string_view>& pieces) {
   std::error_code ignored;  // Creating the file reports a missing folder better.
   std::filesystem::create_directories(std::filesystem::path(path).parent_path(), ignored);
-  const std::string draft = concat(path, ".", getpid(), ".tmp");
+  const std::string draft = concat(path, ".", std::random_device()(), ".tmp");
   try {
     const File file = File::create(draft);
-    file.write(bytes);
+    for (const std::string_view piece : pieces) file.write(piece);
     file.sync();
     if (rename(draft.c_str(), path.c_str()) != 0) fail_with_errno(errno, "write", path);
   } catch (const Failure&) {
@@ -126,9 +138,9 @@ void replace_file(const std::string& path, std::string_view bytes) {
   }
 }
 
-std::string environment(const std::string& name) {
+std::string environment(const std::string& name, const std::string& fallback) {
   const char* value = std::getenv(name.c_str());
-  return value != nullptr ? value : "";
+  return value != nullptr && *value != '\0' ? value : fallback;
 }
 
 }  // namespace reckon

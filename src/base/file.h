@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace reckon {
 
@@ -19,6 +20,8 @@ class File {
   ~File();
 
   [[nodiscard]] size_t size() const;
+  // Changes when the file is written to or replaced. Empty if it changed so recently that the clock could miss more.
+  [[nodiscard]] std::string identity() const;
   [[nodiscard]] size_t read_some(std::span<char> into) const;  // 0 at the end.
   void write(std::string_view bytes) const;
   void sync() const;
@@ -34,25 +37,28 @@ class File {
 class MappedFile {
  public:
   explicit MappedFile(const std::string& path);
-  MappedFile(MappedFile&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
-  MappedFile& operator=(MappedFile&&) = delete;
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
   ~MappedFile();
 
   [[nodiscard]] std::string_view bytes() const { return bytes_; }
+
+  [[nodiscard]] const std::string& identity() const { return identity_; }
 
   // Takes the pages read so far out of this process's resident memory. They stay readable.
   void release_pages() const;
 
  private:
   std::string_view bytes_;
+  std::string identity_;
 };
 
 std::string read_file(const std::string& path, size_t max_bytes);
 
 // Readers see the old content or the new, never a part. Creates the folder if need be.
-void replace_file(const std::string& path, std::string_view bytes);
+void replace_file(const std::string& path, const std::vector<std::string_view>& pieces);
 
-// The variable's value, or "" when it is unset.
-std::string environment(const std::string& name);
+// The variable's value, or the fallback when it is unset or empty.
+std::string environment(const std::string& name, const std::string& fallback = "");
 
 }  // namespace reckon

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -8,6 +9,8 @@ namespace reckon {
 
 // XXH3: fast and stable across releases, but not cryptographic.
 uint64_t hash64(std::string_view bytes, uint64_t seed = 0);
+
+uint64_t hash64(std::span<const std::string_view> pieces);  // As of the pieces joined.
 
 std::string hex(uint64_t value);  // Always 16 digits.
 

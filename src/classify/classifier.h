@@ -1,15 +1,12 @@
 // The cascade: the screen reads every text, and the encoder reads those that the screen is unsure of.
 #pragma once
 
-#include <atomic>
 #include <functional>
-#include <memory>
 
 #include "base/lru.h"
+#include "classify/background_encoder.h"
 #include "classify/subject_model.h"
 #include "config/config.h"
-#include "encoder/encoder.h"
-#include "encoder/pool.h"
 
 namespace reckon::classify {
 
@@ -19,8 +16,6 @@ struct Reading {
   bool unsure = false;  // The encoder could do better.
 };
 
-enum class EncoderState : uint8_t { kLoading, kReady, kUnavailable };
-
 // Safe to use from many threads.
 class Classifier {
  public:
@@ -28,8 +23,7 @@ class Classifier {
   Classifier(const config::Classifier& settings, encoder::PoolLimits limits);
 
   [[nodiscard]] const SubjectModel& model() const { return model_; }
-  [[nodiscard]] EncoderState encoder_state() const { return state_; }
-  void await_encoder() const { state_.wait(EncoderState::kLoading); }
+  [[nodiscard]] const BackgroundEncoder& encoder() const { return encoder_; }
 
   // `text` is an excerpt(). The encoder's earlier answer for this tenant and text is used if there is one.
   Reading screen(TenantId tenant, std::string_view text);
@@ -42,14 +36,9 @@ class Classifier {
  private:
   static constexpr size_t kRememberedTexts = 32'768;
 
-  void load_encoder(const std::string& source, encoder::PoolLimits limits, const std::stop_token& stop);
-
   SubjectModel model_;
   TenantLru<Subject> remembered_{kRememberedTexts};
-  std::atomic<EncoderState> state_ = EncoderState::kLoading;
-  std::unique_ptr<encoder::Encoder> encoder_;
-  std::unique_ptr<encoder::Pool> pool_;
-  std::jthread loader_;
+  BackgroundEncoder encoder_;  // Last, so that its threads end first.
 };
 
 }  // namespace reckon::classify

@@ -125,7 +125,8 @@ void SubjectModel::save(const std::string& folder) const {
   file.set_metadata("encoder", encoder);
   file.set_metadata("encoder_fingerprint", encoder_fingerprint);
   const size_t units = head.hidden_bias.size();
-  file.add("screen.table", {kBuckets, screen.row_size()}, screen.table);
+  file.add("screen.table", {kBuckets, screen.row_size()},
+           std::string_view(reinterpret_cast<const char*>(screen.table.data()), screen.table.size()));
   file.add("screen.scales", {labels.size()}, screen.scales);
   file.add("screen.bias", {labels.size()}, screen.bias);
   file.add("head.hidden", {units, head.hidden.size() / units}, head.hidden);

@@ -27,6 +27,7 @@ struct ClassifyOptions {
   std::string jsonl;
   std::string config;
   size_t threads = 0;  // 0: every core.
+  bool timing = false;
 };
 int classify(const ClassifyOptions& options);
 
@@ -38,13 +39,20 @@ struct TrainOptions {
 };
 int train(const TrainOptions& options);
 
+struct TokenizeOptions {
+  std::string model;
+  std::string jsonl;
+  bool timing = false;
+};
+int tokenize(const TokenizeOptions& options);
+
 struct EmbedOptions {
   std::string model;
   std::string jsonl;
   std::string precision = "int8";
   size_t threads = 0;  // 0: every core.
   size_t batch = 32;
-  bool ids = false;
+  bool per_token = false;
   bool timing = false;
 };
 int embed(const EmbedOptions& options);

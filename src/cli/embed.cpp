@@ -1,4 +1,4 @@
-#include <iostream>
+
 
 #include "base/log.h"
 #include "base/parallel.h"
@@ -11,11 +11,19 @@
 namespace reckon::cli {
 namespace {
 
-std::string describe(const encoder::Tokens& tokens, const encoder::Hidden& hidden, bool with_ids) {
+std::string describe(const encoder::Tokens& tokens, const encoder::Hidden& hidden, bool per_token) {
   json::Writer line;
   line.begin_object().field("tokens", hidden.tokens);
   if (tokens.truncated) line.field("truncated", true);
-  if (with_ids) line.array("ids", tokens.ids);
+  if (per_token) {
+    line.key("hidden").begin_array();
+    for (size_t token = 0; token < hidden.tokens; ++token) {
+      line.begin_array();
+      for (const float value : std::span(hidden.rows + token * hidden.stride, hidden.width)) line.value(value);
+      line.end_array();
+    }
+    line.end_array();
+  }
   return line.array("embedding", hidden.embedding()).end_object().take();
 }
 
@@ -23,7 +31,8 @@ std::string describe(const encoder::Tokens& tokens, const encoder::Hidden& hidde
 
 int embed(const EmbedOptions& options) {
   const std::vector<std::string> all_texts = read_texts(options.jsonl);
-  const encoder::Encoder model(hub::Model(options.model),
+  hub::Model files(options.model);
+  const encoder::Encoder model(files,
                                options.precision == "f32" ? encoder::Precision::kF32 : encoder::Precision::kInt8);
   const encoder::PoolLimits limits{.threads = options.threads > 0 ? options.threads : available_cores(),
                                    .batch_texts = options.batch};
@@ -37,18 +46,14 @@ int embed(const EmbedOptions& options) {
       truncated += tokens.back().truncated ? 1 : 0;
     }
     encoder::run_all(model.transformer(), limits, std::move(ids), [&](size_t i, const encoder::Hidden& hidden) {
-      lines[i] = describe(tokens[i], hidden, options.ids);
+      lines[i] = describe(tokens[i], hidden, options.per_token);
     });
   });
   if (truncated > 0) {
     log::warn(concat(truncated, " of the texts passed the model's ", model.transformer().max_tokens,
                      " tokens and were cut there; their lines say \"truncated\""));
   }
-  if (options.timing) {
-    json::Writer report;
-    report.begin_object().field("seconds", seconds(Clock::now() - start));
-    std::cerr << report.field("kernels", model.transformer().arithmetic.kernels->name).end_object().take() << '\n';
-  }
+  if (options.timing) print_timing(Clock::now() - start);
   return 0;
 }
 

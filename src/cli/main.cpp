@@ -16,6 +16,16 @@ void add_threads(CLI::App& command, size_t& threads, const std::string& help) {
   command.add_option("--threads", threads, help)->check(CLI::Range(size_t{1}, kMostThreads));
 }
 
+CLI::Option* add_rows(CLI::App& command, std::string& jsonl, bool& timing) {
+  command.add_flag("--timing", timing, "Print the time taken, without loading, on standard error");
+  return command.add_option("--jsonl", jsonl, R"(Rows of {"text": ...}; - is standard input)");
+}
+
+void add_model(CLI::App& command, const std::string& flag, std::string& model) {
+  model = hub::kDefaultEncoder;
+  command.add_option(flag, model, "A hub id or a folder")->capture_default_str();
+}
+
 void add_serve(CLI::App& app, ServeOptions& options, int& exit_code) {
   CLI::App& command = *app.add_subcommand("serve", "Route requests to a fleet of replicas");
   command.add_option("--config", options.config, "A YAML file; SIGHUP reads it again");
@@ -38,7 +48,7 @@ void add_classify(CLI::App& app, ClassifyOptions& options, int& exit_code) {
   CLI::App& command = *app.add_subcommand("classify", "Print each text's subject, and whether it should think");
   CLI::Option* text = command.add_option_function<std::string>(
       "text", [&](const std::string& given) { options.text = given; }, "One text");
-  command.add_option("--jsonl", options.jsonl, R"(Rows of {"text": ...}; - is standard input)")->excludes(text);
+  add_rows(command, options.jsonl, options.timing)->excludes(text);
   command.add_option("--config", options.config, "A YAML file, which needs no models");
   add_threads(command, options.threads, "Encoder threads (default: every core)");
   command.footer("Example: reckon classify \"Prove that there are infinitely many primes.\"");
@@ -47,9 +57,8 @@ void add_classify(CLI::App& app, ClassifyOptions& options, int& exit_code) {
 
 void add_embed(CLI::App& app, EmbedOptions& options, int& exit_code) {
   CLI::App& command = *app.add_subcommand("embed", "Print the encoder's embedding of each text");
-  options.model = hub::kDefaultEncoder;
-  command.add_option("--model", options.model, "A hub id or a folder")->capture_default_str();
-  command.add_option("--jsonl", options.jsonl, R"(Rows of {"text": ...}; - is standard input)")->required();
+  add_model(command, "--model", options.model);
+  add_rows(command, options.jsonl, options.timing)->required();
   command.add_option("--precision", options.precision, "The arithmetic")
       ->transform(CLI::IsMember({"int8", "f32"}, CLI::ignore_case))
       ->capture_default_str();
@@ -57,10 +66,17 @@ void add_embed(CLI::App& app, EmbedOptions& options, int& exit_code) {
   command.add_option("--batch", options.batch, "The most texts in one pass")
       ->check(CLI::Range(1, 65536))
       ->capture_default_str();
-  command.add_flag("--ids", options.ids, "Also print the token ids");
-  command.add_flag("--timing", options.timing, "Print the time taken, without loading, on standard error");
+  command.add_flag("--per-token", options.per_token, "Also print each token's hidden state");
   command.footer("Example: reckon embed --jsonl texts.jsonl > embeddings.jsonl");
   command.callback([&] { exit_code = embed(options); });
+}
+
+void add_tokenize(CLI::App& app, TokenizeOptions& options, int& exit_code) {
+  CLI::App& command = *app.add_subcommand("tokenize", "Print each text's token ids, with offsets in code points");
+  add_model(command, "--model", options.model);
+  add_rows(command, options.jsonl, options.timing)->required();
+  command.footer("Example: reckon tokenize --model answerdotai/ModernBERT-base --jsonl texts.jsonl");
+  command.callback([&] { exit_code = tokenize(options); });
 }
 
 void add_train(CLI::App& app, TrainOptions& options, int& exit_code) {
@@ -68,8 +84,7 @@ void add_train(CLI::App& app, TrainOptions& options, int& exit_code) {
   command.add_option("data,--data", options.data, R"(A file or folder of {"text", "category"} rows)")->required();
   options.out = "trained";
   command.add_option("--out", options.out, "The folder to write the model to")->capture_default_str();
-  options.encoder = hub::kDefaultEncoder;
-  command.add_option("--encoder", options.encoder, "A hub id or a folder")->capture_default_str();
+  add_model(command, "--encoder", options.encoder);
   add_threads(command, options.threads, "Threads (default: every core)");
   command.footer("Example: reckon train --data questions.jsonl --out my-models");
   command.callback([&] { exit_code = train(options); });
@@ -86,6 +101,8 @@ int run(int argc, char** argv) {
   add_classify(app, classify_options, exit_code);
   EmbedOptions embed_options;
   add_embed(app, embed_options, exit_code);
+  TokenizeOptions tokenize_options;
+  add_tokenize(app, tokenize_options, exit_code);
   TrainOptions train_options;
   add_train(app, train_options, exit_code);
   try {

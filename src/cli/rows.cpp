@@ -1,5 +1,7 @@
 #include "cli/rows.h"
 
+#include <iostream>
+
 #include "base/file.h"
 #include "base/text.h"
 #include "json/lines.h"
@@ -11,6 +13,8 @@ std::vector<std::string> read_texts(const std::string& path) {
   json::for_each_row(path, [&](const json::Row& row) { texts.push_back(row.required_string("text")); });
   return texts;
 }
+
+void print_timing(Duration spent) { std::cerr << concat("{\"seconds\":", seconds(spent), "}\n"); }
 
 void print_answers(std::span<const std::string> texts,
                    const std::function<void(std::span<const std::string>, std::span<std::string>)>& answer) {

@@ -16,11 +16,11 @@ int train(const TrainOptions& options) {
   if (problem)
     fail(Fault::kSystem, "cannot create " + options.out, problem.message(), "choose another folder with --out");
 
-  const encoder::Encoder encoder(hub::Model(options.encoder), encoder::Precision::kInt8);
+  hub::Model files(options.encoder);
+  const encoder::Encoder encoder(files, encoder::Precision::kInt8);
   learn::Trained trained =
       learn::train_subject(std::move(examples), encoder, options.threads > 0 ? options.threads : available_cores());
-  const bool is_folder = std::filesystem::is_directory(options.encoder, problem);
-  trained.model.encoder = is_folder ? std::filesystem::absolute(options.encoder).string() : options.encoder;
+  trained.model.encoder = files.is_folder() ? std::filesystem::absolute(options.encoder).string() : options.encoder;
   trained.model.save(options.out);
 
   std::printf("%-5s  %-28s  %6s  %7s  %8s  %10s\n", "split", "source", "rows", "screen", "cascade", "to encoder");

@@ -20,6 +20,13 @@ void read_path(const Node& node, const fs::path& folder, std::string& path) {
   if (!path.empty() && path != "-") path = folder / path;
 }
 
+// A folder beside the file, if there is one; otherwise a hub's id.
+std::string model_source(const Node& node, const fs::path& folder) {
+  std::error_code ignored;
+  const std::string source = node.is_set() ? node.text() : "";
+  return !source.empty() && fs::is_directory(folder / source, ignored) ? (folder / source).string() : source;
+}
+
 void read_address(const Node& node, HostPort& address) {
   if (node.is_set()) address = node.check(parse_host_port(node.text()));
 }
@@ -78,14 +85,26 @@ void read_classifier(const Node& node, const fs::path& folder, Config& config) {
   node.allow({"models", "encoder", "threads", "deadline"});
   Classifier& classifier = config.classifier;
   read_path(node["models"], folder, classifier.models);
-  node["encoder"].read(classifier.encoder);
+  classifier.encoder = model_source(node["encoder"], folder);
   classifier.use_encoder = lower(classifier.encoder) != "off" && lower(classifier.encoder) != "false";
-  std::error_code ignored;
-  if (!classifier.encoder.empty() && fs::is_directory(folder / classifier.encoder, ignored)) {
-    classifier.encoder = folder / classifier.encoder;
-  }
+
   node["threads"].read(classifier.threads, 1, 1024);
   node["deadline"].read(config.encoder_deadline);
+}
+
+void read_signals(const Node& list, const fs::path& folder, std::vector<Signal>& signals) {
+  constexpr size_t kMostSignals = 16;
+  for (const Node& node : list.items()) {
+    node.allow({"name", "model", "labels", "max_tokens"});
+    Signal signal{node.require("name", "add a name for its results").text(),
+                  model_source(node.require("model", "add a classifier's hub id or folder"), folder)};
+    if (std::ranges::count(signals, signal.name, &Signal::name) > 0)
+      node["name"].reject("this name is used twice", "change one");
+    if (signals.size() == kMostSignals) node.reject(concat("there are over ", kMostSignals, " signals"), "remove some");
+    read_path(node["labels"], folder, signal.labels);
+    node["max_tokens"].read(signal.max_tokens, 8, 8192);
+    signals.push_back(std::move(signal));
+  }
 }
 
 // A protection that this version lacks is refused, so that nobody believes that it is on.
@@ -186,8 +205,9 @@ Config parse(const std::string& text, const std::string& path) {
   if (version > kFormatVersion) {
     root["version"].reject(concat("this Reckon reads configurations up to version ", kFormatVersion), "upgrade Reckon");
   }
-  root.allow({"version", "listen", "admin", "threads", "tls", "models", "families", "reasoning", "classifier", "guards",
-              "scheduling", "retries", "health", "limits", "timeouts", "ask_for_usage", "secret", "tenants", "audit"});
+  root.allow({"version",   "listen",     "admin",         "threads", "tls",        "models",  "families",
+              "reasoning", "classifier", "signals",       "guards",  "scheduling", "retries", "health",
+              "limits",    "timeouts",   "ask_for_usage", "secret",  "tenants",    "audit"});
   refuse_missing_protections(root);
 
   const fs::path folder = fs::path(path).parent_path();
@@ -201,6 +221,7 @@ Config parse(const std::string& text, const std::string& path) {
   read_models(root["models"], config);
   read_reasoning(root["reasoning"], config.reasoning);
   read_classifier(root["classifier"], folder, config);
+  read_signals(root["signals"], folder, config.signals);
   read_scheduling(root["scheduling"], config.scheduling);
   read_retries(root["retries"], config.retries);
   read_health(root["health"], config.health);

@@ -44,6 +44,15 @@ struct Classifier {
   bool operator==(const Classifier&) const = default;
 };
 
+struct Signal {
+  std::string name;
+  std::string model;
+  std::string labels;  // A mapping file. Empty: the model's own.
+  size_t max_tokens = 512;
+
+  bool operator==(const Signal&) const = default;
+};
+
 enum class Policy : uint8_t { kLeastLoad, kRoundRobin };
 
 struct Scheduling {
@@ -83,6 +92,7 @@ struct Config {
   Reasoning reasoning;
   Classifier classifier;
   Duration encoder_deadline = 100ms;
+  std::vector<Signal> signals;
   Scheduling scheduling;
   Retries retries;
   Health health;

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/clock.h"
 #include "base/ids.h"
@@ -35,6 +36,14 @@ struct Usage {
   std::optional<int64_t> reasoning;
 };
 
+// What a user's own classifier made of the request.
+struct SignalRecord {
+  std::string name;
+  bool was_read = false;  // Not if the model was unavailable or busy.
+  bool truncated = false;
+  std::vector<std::string> labels;  // The text's, or each kind of span that was found.
+};
+
 struct Decision {
   WallTime time;
   std::string request_id;
@@ -48,6 +57,7 @@ struct Decision {
   ReadBy read_by = ReadBy::kNobody;
   std::string reasoning;  // "off", "on" or an effort, as sent. Empty when the request leaves it to the model.
   Why why = Why::kNoTemplate;
+  std::vector<SignalRecord> signals;
 
   std::string replica;
   size_t attempts = 0;

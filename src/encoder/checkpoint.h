@@ -6,6 +6,7 @@
 #include <string>
 
 #include "encoder/transformer.h"
+#include "encoder/weight_cache.h"
 #include "hub/hub.h"
 #include "json/document.h"
 
@@ -19,14 +20,18 @@ class Checkpoint {
 
   [[nodiscard]] json::Value config() const { return config_.root(); }
   [[nodiscard]] size_t size(const std::string& key) const;
+  [[nodiscard]] float number(const std::string& key, float fallback) const;
+  // A setting that would change the arithmetic must be absent, or have the value that is implemented.
+  void require(const std::string& key, std::string_view implemented) const;
   [[noreturn]] void reject_config(std::string cause) const;
 
   // Names are given without the prefix that a task head or a compiler adds.
-  [[nodiscard]] bool has(const std::string& name) const { return names_.contains(name); }
   const store::Tensor& tensor(const std::string& name, const store::Shape& shape);
-  Linear::Slice slice(const std::string& layer, size_t outputs, size_t inputs);
-  [[nodiscard]] Linear linear(std::initializer_list<Linear::Slice> slices) const;
-  LayerNorm norm(const std::string& layer, size_t width, float epsilon);
+  Linear::Slice slice(const std::string& layer, size_t outputs, size_t inputs, bool has_bias = true);
+  LayerNorm norm(const std::string& layer, size_t width, float epsilon, bool has_bias = true);
+  Linear linear(std::initializer_list<Linear::Slice> slices);
+  [[nodiscard]] Linear exact_linear(Linear::Slice slice) const;  // In f32, whatever the rest is in.
+  void finish_loading();
 
   [[nodiscard]] Arithmetic arithmetic() const { return arithmetic_; }
 
@@ -34,11 +39,14 @@ class Checkpoint {
   [[nodiscard]] uint64_t fingerprint() const { return fingerprint_; }
 
  private:
+  void require_finite(const store::Tensor& tensor) const;
+
   std::string config_path_;
   std::string config_text_;
   json::Document config_;
   store::TensorFile file_;
   Arithmetic arithmetic_;
+  std::optional<WeightCache> cache_;
   std::map<std::string, std::string> names_;
   uint64_t fingerprint_ = 0;
 };

@@ -3,12 +3,13 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "encoder/families.h"
+#include "encoder/tokenizer/load.h"
 #include "kernels/dispatch.h"
 
 namespace reckon::encoder {
 
-Encoder::Encoder(hub::Model model, Precision precision)
-    : tokenizer_(Tokenizer::load(model.file("tokenizer.json"))),
+Encoder::Encoder(hub::Model& model, Precision precision)
+    : tokenizer_(load_tokenizer(model)),
       checkpoint_(model, {&kernels::chosen_set(), precision}),
       transformer_(load_transformer(checkpoint_)),
       fingerprint_(hex(checkpoint_.fingerprint())) {
@@ -19,6 +20,7 @@ Encoder::Encoder(hub::Model model, Precision precision)
                 tokenizer_.largest_id()),
          "take tokenizer.json and model.safetensors from the same model");
   }
+  checkpoint_.finish_loading();
 }
 
 }  // namespace reckon::encoder

@@ -10,7 +10,7 @@ namespace reckon::encoder {
 
 class Encoder {
  public:
-  Encoder(hub::Model model, Precision precision);  // Throws a Failure.
+  Encoder(hub::Model& model, Precision precision);  // Throws a Failure.
 
   // Never gives more tokens than the model has positions.
   [[nodiscard]] Tokens tokenize(std::string_view text, size_t max_tokens = SIZE_MAX) const {
@@ -19,6 +19,7 @@ class Encoder {
 
   [[nodiscard]] const Transformer& transformer() const { return transformer_; }
   [[nodiscard]] const std::string& fingerprint() const { return fingerprint_; }
+  Checkpoint& checkpoint() { return checkpoint_; }
 
  private:
   Tokenizer tokenizer_;

@@ -1,6 +1,7 @@
 // A linear layer, and the rows that it multiplies, in either precision.
 #pragma once
 
+#include <memory>
 #include <span>
 
 #include "kernels/buffer.h"
@@ -45,10 +46,14 @@ class Linear {
 
   Linear() = default;
   Linear(Arithmetic arithmetic, std::span<const Slice> slices, const store::TensorFile& file);
+  // Refers to what packed() gave for the same slices, which must start on a cache line.
+  Linear(Arithmetic arithmetic, std::span<const Slice> slices, std::string_view packed);
 
-  // Both are padded.
-  [[nodiscard]] size_t inputs() const { return inputs_; }
-  [[nodiscard]] size_t outputs() const { return bias_.size(); }
+  // The biases, the scales and then the weights. The bytes stay where they are when the Linear is moved.
+  [[nodiscard]] std::string_view packed() const { return packed_; }
+  static size_t packed_bytes(Precision precision, std::span<const Slice> slices);
+
+  [[nodiscard]] size_t outputs() const { return outputs_; }  // With the padding.
 
   // Applies the activation to one input row and stores it as row `index` of the operand.
   void prepare(const float* row, kernels::Activation activation, size_t index, Operand& operand) const;
@@ -57,10 +62,9 @@ class Linear {
  private:
   Arithmetic arithmetic_{};
   size_t inputs_ = 0;
-  kernels::Buffer<float> bias_;
-  kernels::Buffer<float> scales_;
-  kernels::Buffer<kernels::WeightBlock> blocks_;
-  kernels::Buffer<float> panels_;
+  size_t outputs_ = 0;
+  std::string_view packed_;
+  std::unique_ptr<kernels::Buffer<float>> owned_;
 };
 
 }  // namespace reckon::encoder

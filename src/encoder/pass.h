@@ -23,8 +23,8 @@ struct Hidden {
   size_t width;
   size_t stride;
 
-  // The mean of the rows, at unit length.
-  [[nodiscard]] std::vector<float> embedding() const;
+  [[nodiscard]] std::vector<float> mean() const;
+  [[nodiscard]] std::vector<float> embedding() const;  // The mean, at unit length.
 };
 
 // The work comes in stages. A stage's tasks may run on any threads in any order, once the stage before is done.
@@ -39,7 +39,6 @@ class Pass {
   [[nodiscard]] size_t stages() const { return 1 + 2 * model_.layers.size(); }
   [[nodiscard]] size_t tasks(size_t stage) const;
   void run(size_t stage, size_t task, Scratch& scratch);
-  void run_all(Scratch& scratch);
 
   [[nodiscard]] Hidden result(size_t text) const;
 
@@ -49,19 +48,31 @@ class Pass {
     size_t rows;
   };
 
+  struct Stretch {
+    size_t text_start;
+    size_t text_tokens;
+    size_t first_query;  // Within the text.
+    size_t queries;
+  };
+
   [[nodiscard]] size_t blocks() const;
   [[nodiscard]] Block block(size_t index) const;
   float* row(kernels::Buffer<float>& matrix, size_t token) const { return &matrix[token * model_.stride()]; }
 
+  float* angles(size_t token, size_t base);  // Half a head's cosines, and then its sines.
+
+  void find_angles(size_t token);
   void embed(Block block, Scratch& scratch);
-  void project(size_t layer, Block block, Scratch& scratch);
-  void attend(size_t text, size_t head, Scratch& scratch);
-  void finish_layer(size_t layer, Block block, Scratch& scratch);
+  void project(const Layer& layer, Block block, Scratch& scratch);
+  void attend(const Layer& layer, Stretch stretch, size_t head, Scratch& scratch);
+  void finish_layer(size_t index, Block block, Scratch& scratch);
   void add_normalize(Block block, const LayerNorm& norm, const Linear* next, Scratch& scratch);
 
   const Transformer& model_;
   std::vector<int32_t> ids_;
-  std::vector<uint32_t> positions_;
+  std::vector<size_t> positions_;
+  std::vector<Stretch> stretches_;
+  kernels::Buffer<float> angles_;
   std::vector<size_t> starts_{0};
   kernels::Buffer<float> residual_;
   kernels::Buffer<float> qkv_;

@@ -1,6 +1,7 @@
 // A transformer encoder's weights, in the one shape that every supported family is loaded into.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "encoder/linear.h"
@@ -17,7 +18,11 @@ struct LayerNorm {
 };
 
 struct Layer {
+  static constexpr size_t kEverything = size_t{1} << 30;
+
   Linear qkv;
+  std::optional<size_t> rotary;  // Which of the model's rotary bases turns its queries and keys.
+  size_t reach = kEverything;    // A token attends to this many on either side.
   Linear attention_out;
   LayerNorm after_attention;
   Linear up;
@@ -33,11 +38,15 @@ struct Transformer {
 
   // The tables stay in the mapped file, so only the rows in use take memory.
   const store::Tensor* words = nullptr;
-  const store::Tensor* positions = nullptr;
+  const store::Tensor* positions = nullptr;  // Null if positions are rotary.
+  size_t first_position = 0;
+  int32_t padding_id = -1;  // RoBERTa gives this token the position before the first, wherever it stands.
+  std::vector<float> rotary_bases;
   std::vector<float> token_type;
   LayerNorm after_embedding;
 
   std::vector<Layer> layers;
+  bool norms_feed_residual = true;  // Otherwise a norm's output goes only to the next product.
   kernels::Activation activation = kernels::Activation::kGelu;
 
   [[nodiscard]] size_t stride() const { return kernels::padded(width); }

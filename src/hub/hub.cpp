@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <fstream>
 #include <thread>
 
 #include "base/clock.h"
@@ -12,6 +13,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "hub/download.h"
+#include "hub/local_cache.h"
 
 namespace reckon::hub {
 namespace {
@@ -36,19 +38,33 @@ bool is_hex(std::string_view text, size_t digits) {
 
 bool is_digest(std::string_view text) { return is_hex(text, kSha256Digits) || is_hex(text, kGitDigits); }
 
+// An empty file whose name says it all. Without it the work is just done again.
+bool leave_note(const fs::path& path) {
+  std::error_code ignored;
+  fs::create_directories(path.parent_path(), ignored);
+  return std::ofstream(path).is_open();
+}
+
 bool matches(const std::string& path, const std::string& digest) {
   return digest == (digest.size() == kSha256Digits ? sha256_of_file(path) : git_blob_id_of_file(path));
+}
+
+// Hashing the weights takes most of a start, so a file that has not changed since it last matched is let through.
+bool still_matches(const std::string& path, const std::string& digest) {
+  constexpr size_t kMostNotes = 256;
+  const std::string identity = File::open(path).identity();
+  const std::string note = concat(local_cache_folder(), "/verified/reckon-", hex(hash64(identity + digest)));
+  std::error_code ignored;
+  if (!identity.empty() && fs::exists(note, ignored)) return true;
+  if (!matches(path, digest)) return false;
+  if (!identity.empty() && leave_note(note)) mark_used(note, kMostNotes);
+  return true;
 }
 
 bool is_name(std::string_view part) {
   return !part.empty() && part[0] != '.' && std::ranges::all_of(part, [](char c) {
     return is_letter(c) || is_digit(c) || c == '-' || c == '_' || c == '.';
   });
-}
-
-std::string environment_or(const std::string& name, const std::string& fallback) {
-  const std::string value = environment(name);
-  return value.empty() ? fallback : value;
 }
 
 struct RemoveOnExit {
@@ -59,11 +75,10 @@ struct RemoveOnExit {
 }  // namespace
 
 Settings Settings::from_environment() {
-  const std::string user_cache = environment_or("XDG_CACHE_HOME", environment_or("HOME", ".") + "/.cache");
   const std::string offline = lower(environment("HF_HUB_OFFLINE"));
   Settings settings{
-      .endpoint = environment_or("HF_ENDPOINT", "https://huggingface.co"),
-      .cache = environment_or("HF_HUB_CACHE", environment_or("HF_HOME", user_cache + "/huggingface") + "/hub"),
+      .endpoint = environment("HF_ENDPOINT", "https://huggingface.co"),
+      .cache = environment("HF_HUB_CACHE", environment("HF_HOME", user_cache_folder() + "/huggingface") + "/hub"),
       .token = environment("HF_TOKEN"),
       .certificates = environment("SSL_CERT_FILE"),
       .offline = offline == "1" || offline == "true" || offline == "yes" || offline == "on",
@@ -116,7 +131,7 @@ std::string Model::file(const std::string& name) {
     // The cache names each blob by its digest.
     std::string digest = pinned_digest(name);
     if (digest.empty()) digest = fs::read_symlink(path, ignored).filename();
-    if (!is_digest(digest) || matches(path, digest)) return path;
+    if (!is_digest(digest) || still_matches(path, digest)) return path;
     log::warn(path + " does not match its checksum and will not be used");
   }
   if (settings_.offline) {
@@ -133,6 +148,21 @@ std::string Model::file(const std::string& name) {
       log::warn(concat(failure.error().what, ": ", failure.error().cause, "; trying again"));
       std::this_thread::sleep_for(attempt * 100ms);
     }
+  }
+}
+
+std::optional<std::string> Model::optional_file(const std::string& name) {
+  // A model that does not exist at all has to fail, and not seem to lack this one file.
+  if (!is_folder()) file("config.json");
+  const std::string note = concat(repository_, "/.no_exist/", commit_, "/", name);
+  std::error_code ignored;
+  if (!is_folder() && fs::exists(note, ignored)) return std::nullopt;
+  try {
+    return file(name);
+  } catch (const Failure& failure) {
+    if (failure.error().fault != Fault::kNotFound) throw;
+    if (!is_folder() && !settings_.offline) leave_note(note);
+    return std::nullopt;
   }
 }
 
@@ -162,7 +192,7 @@ std::string Model::fetch(const std::string& name) {
   }
   if (commit_.empty()) {
     commit_ = is_hex(got.commit, kGitDigits) ? got.commit : std::string(kGitDigits, '0');
-    replace_file(concat(repository_, "/refs/", revision_), commit_);
+    replace_file(concat(repository_, "/refs/", revision_), {commit_});
   }
   const std::string blob =
       is_digest(got.digest) && matches(draft.path, got.digest) ? got.digest : sha256_of_file(draft.path);

@@ -1,6 +1,7 @@
 // Finds a model's files: in a folder, in the Hugging Face cache, or by downloading them into that cache.
 #pragma once
 
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -29,6 +30,10 @@ class Model {
   // The path of a whole, verified copy. A damaged one in the cache is fetched again. Throws a Failure.
   std::string file(const std::string& name);
 
+  // Nothing if the model has no such file. A hub is asked only once.
+  std::optional<std::string> optional_file(const std::string& name);
+
+  [[nodiscard]] bool is_folder() const { return id_.empty(); }
   [[nodiscard]] const std::string& source() const { return source_; }
 
  private:

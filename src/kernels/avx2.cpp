@@ -1,7 +1,7 @@
 #include <immintrin.h>
 
 #define RECKON_LANES 8
-#include "kernels/f32_kernels.h"
+#include "kernels/int16_attention.h"
 #include "kernels/row_kernels.h"
 
 namespace reckon::kernels {
@@ -31,6 +31,14 @@ RECKON_INLINE void accumulate(__m256i& left, __m256i& right, const uint8_t* quad
       : [left] "+x"(left), [right] "+x"(right), [values] "=&x"(values), [products] "=&x"(products)
       : [quad] "m"(*reinterpret_cast<const uint8_t(*)[4]>(quad)), [left_weights] "x"(left_weights),
         [right_weights] "x"(right_weights));
+}
+
+RECKON_INLINE void multiply_pairs(Ints& sum, Ints a, Ints b) {
+  Ints products;
+  asm("vpmaddwd %[b], %[a], %[products]\n\t"
+      "vpaddd %[products], %[sum], %[sum]"
+      : [sum] "+x"(sum), [products] "=&x"(products)
+      : [a] "x"(a), [b] "x"(b));
 }
 
 // Six rows by sixteen outputs: twelve 16-bit sums, two weights and two temporaries are all the registers there are.
@@ -97,6 +105,6 @@ void multiply_int8(const Int8Rows& rows, const Int8Matrix& m, float* out) {
 }  // namespace
 
 const KernelSet kAvx2 = {"avx2",        kF32Panel,    rotate,        activate, quantize<store_bytes>,
-                         multiply_int8, multiply_f32, add_normalize, attend};
+                         multiply_int8, multiply_f32, add_normalize, attend,   attend_int16<multiply_pairs>};
 
 }  // namespace reckon::kernels

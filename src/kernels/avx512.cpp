@@ -13,7 +13,7 @@
 #endif
 
 #define RECKON_LANES 16
-#include "kernels/f32_kernels.h"
+#include "kernels/int16_attention.h"
 #include "kernels/row_kernels.h"
 
 namespace reckon::kernels {
@@ -34,6 +34,15 @@ RECKON_INLINE void accumulate(Vector& sum, Vector values, Vector weights) {
 #else
   // With the intrinsic, GCC 12 copies the sum to another register and back at every step.
   asm("vpdpbusd %[weights], %[values], %[sum]" : [sum] "+v"(sum) : [values] "v"(values), [weights] "v"(weights));
+#endif
+}
+
+RECKON_INLINE void multiply_pairs(Ints& sum, Ints a, Ints b) {
+#ifdef RECKON_EMULATE_AVX512
+  const Vector products = _mm512_madd_epi16(load<Vector>(&a), load<Vector>(&b));
+  sum += load<Ints>(&products);
+#else
+  asm("vpdpwssd %[b], %[a], %[sum]" : [sum] "+v"(sum) : [a] "v"(a), [b] "v"(b));
 #endif
 }
 
@@ -97,6 +106,6 @@ void multiply_int8(const Int8Rows& rows, const Int8Matrix& m, float* out) {
 }  // namespace
 
 extern const KernelSet kAvx512 = {"avx512-vnni", kF32Panel,    rotate,        activate, quantize<store_bytes>,
-                                  multiply_int8, multiply_f32, add_normalize, attend};
+                                  multiply_int8, multiply_f32, add_normalize, attend,   attend_int16<multiply_pairs>};
 
 }  // namespace reckon::kernels

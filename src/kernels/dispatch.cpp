@@ -1,5 +1,7 @@
 #include "kernels/dispatch.h"
 
+#include <sys/auxv.h>
+
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -14,6 +16,8 @@ std::vector<const KernelSet*> supported_sets() {
     sets.push_back(&kAvx512);
   }
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) sets.push_back(&kAvx2);
+#elif defined(__aarch64__)
+  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) sets.push_back(&kNeon);
 #endif
   sets.push_back(&kPortable);
   return sets;

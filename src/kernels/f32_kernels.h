@@ -1,4 +1,4 @@
-// Products in f32: the linear layers of the reference path, and attention on every path.
+// Products in f32: the linear layers of the reference path, and attention.
 #pragma once
 
 #include "kernels/simd.h"
@@ -63,9 +63,12 @@ inline void pack_head(const Head& h, float* keys, float* values) {
   }
 }
 
-// Turns scores into weights in place, and returns the inverse of their sum. Only [first, last) is visible.
-RECKON_INLINE float softmax(float* scores, size_t count, size_t first, size_t last) {
-  constexpr float kHidden = -1e30F;
+RECKON_INLINE size_t first_seen(const Head& h, size_t query) { return query - smaller(query, h.reach); }
+RECKON_INLINE size_t end_seen(const Head& h, size_t query) { return smaller(h.tokens, query + h.reach + 1); }
+
+// Only [first, last) is visible. The other scores become so low that their weight is nothing.
+RECKON_INLINE Floats hide_and_find_peak(float* scores, size_t count, size_t first, size_t last) {
+  constexpr float kHidden = -__FLT_MAX__;
   for (size_t i = 0; i < first; ++i) scores[i] = kHidden;
   for (size_t i = last - last % kLanes; i < count; i += kLanes) {
     store(scores + i, kLane + static_cast<int>(i) < static_cast<int>(last) ? load(scores + i) : splat(kHidden));
@@ -75,7 +78,12 @@ RECKON_INLINE float softmax(float* scores, size_t count, size_t first, size_t la
     peaks[0] = larger(peaks[0], load(scores + i));
     peaks[1] = larger(peaks[1], load(scores + i + kLanes));
   }
-  const Floats peak = max_across(larger(peaks[0], peaks[1]));
+  return max_across(larger(peaks[0], peaks[1]));
+}
+
+// Turns scores into weights in place, and returns the inverse of their sum.
+RECKON_INLINE float softmax(float* scores, size_t count, size_t first, size_t last) {
+  const Floats peak = hide_and_find_peak(scores, count, first, last);
   Floats sum{};
   for (size_t i = 0; i < count; i += kF32Panel) {
     const Floats left = exp2_negative(load(scores + i) - peak);
@@ -90,10 +98,8 @@ RECKON_INLINE float softmax(float* scores, size_t count, size_t first, size_t la
 // Scores, softmax and weighted values for a few queries, whose scores never leave the first-level cache.
 template <size_t Rows>
 void attend_tile(const Head h, size_t query, const float* keys, const float* values, float* scores) {
-  const auto first_seen = [&](size_t q) { return q - smaller(q, h.reach); };
-  const auto end_seen = [&](size_t q) { return smaller(h.tokens, q + h.reach + 1); };
-  const size_t begin = first_seen(query) / kF32Panel * kF32Panel;
-  const size_t count = end_seen(query + Rows - 1) - begin;
+  const size_t begin = first_seen(h, query) / kF32Panel * kF32Panel;
+  const size_t count = end_seen(h, query + Rows - 1) - begin;
   const size_t width = whole_panels(count);
   for (size_t column = 0; column < width; column += kF32Panel) {
     f32_tile<Rows>(h.queries + query * h.stride, h.stride, keys + (begin + column) * h.size, h.size,
@@ -104,7 +110,7 @@ void attend_tile(const Head h, size_t query, const float* keys, const float* val
   }
   float inverses[Rows];
   for (size_t r = 0; r < Rows; ++r) {
-    inverses[r] = softmax(scores + r * width, width, first_seen(query + r) - begin, end_seen(query + r) - begin);
+    inverses[r] = softmax(scores + r * width, width, first_seen(h, query + r) - begin, end_seen(h, query + r) - begin);
   }
   for (size_t d = 0; d < h.size; d += kF32Panel) {
     float sums[Rows][kF32Panel];
@@ -131,8 +137,8 @@ inline void attend(const Head& head, float* scratch) {
   float* values = keys + padded(h.tokens) * padded(h.size);
   float* scores = values + padded(h.tokens) * padded(h.size);
   pack_head(h, keys, values);
-  for_each_tile(h.tokens, [&](auto height, size_t query) {
-    attend_tile<decltype(height)::kValue>(h, query, keys, values, scores);
+  for_each_tile(h.query_count, [&](auto height, size_t query) {
+    attend_tile<decltype(height)::kValue>(h, h.first_query + query, keys, values, scores);
   });
 }
 

@@ -65,7 +65,9 @@ struct Head {
   size_t stride;  // Between tokens, in all three.
   size_t tokens;
   size_t size;
-  size_t reach;  // A token sees this many on either side.
+  size_t reach;        // A token sees this many on either side.
+  size_t first_query;  // Only these tokens' outputs are wanted.
+  size_t query_count;
   float* out;
   size_t out_stride;
 };
@@ -85,13 +87,15 @@ struct KernelSet {
   void (*quantize)(const float* row, size_t groups, Activation activation, uint8_t* values, float* scales);
   void (*multiply_int8)(const Int8Rows& rows, const Int8Matrix& matrix, float* out);
   void (*multiply_f32)(const float* rows, size_t count, const F32Matrix& matrix, float* out);
-  // row += addend, unless that is null; then out = LayerNorm(row). `out` may be `row`.
+  // row += addend, unless that is null; then out = LayerNorm(row). `out` may be either of them.
   void (*add_normalize)(float* row, const float* addend, const Norm& norm, float* out);
   void (*attend)(const Head& head, float* scratch);
+  void (*attend_quickly)(const Head& head, float* scratch);  // To about three digits.
 };
 
 extern const KernelSet kPortable;
 extern const KernelSet kAvx2;
 extern const KernelSet kAvx512;
+extern const KernelSet kNeon;
 
 }  // namespace reckon::kernels

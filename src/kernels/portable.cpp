@@ -38,6 +38,6 @@ void multiply_int8(const Int8Rows& rows, const Int8Matrix& m, float* out) {
 }  // namespace
 
 const KernelSet kPortable = {"portable",    kF32Panel,    rotate,        activate, quantize<store_bytes>,
-                             multiply_int8, multiply_f32, add_normalize, attend};
+                             multiply_int8, multiply_f32, add_normalize, attend,   attend};
 
 }  // namespace reckon::kernels

@@ -1,6 +1,6 @@
 // Float vectors of whatever width the including file chooses with RECKON_LANES.
 //
-// This header and the two that build on it are compiled once per instruction set. Everything in them has internal
+// This header and those that build on it are compiled once per instruction set. Everything in them has internal
 // linkage and no standard templates are used, so code for one set can never be linked in for another.
 #pragma once
 
@@ -19,6 +19,7 @@ namespace {
 constexpr size_t kLanes = RECKON_LANES;
 using Floats [[gnu::vector_size(kLanes * 4)]] = float;
 using Ints [[gnu::vector_size(kLanes * 4)]] = int32_t;
+using Words [[gnu::vector_size(kLanes * 4)]] = uint32_t;
 
 #if RECKON_LANES == 4
 constexpr Ints kLane = {0, 1, 2, 3};
@@ -83,13 +84,18 @@ RECKON_INLINE Floats max_across(Floats v) {
 // Adding this rounds to the nearest integer, and leaves that in the low bits.
 constexpr float kRounder = 0x1.8p23F;
 
+// v * 2^n, where `rounded` is n + kRounder.
+RECKON_INLINE Floats scale_by_power(Floats v, Floats rounded) {
+  return reinterpret_cast<Floats>(reinterpret_cast<Words>(v) + (reinterpret_cast<Words>(rounded) << 23));
+}
+
 // 2^x for x <= 0, to a relative error of 4e-6. The floor keeps later products clear of slow subnormal numbers.
 RECKON_INLINE Floats exp2_negative(Floats x) {
   x = larger(x, splat(-60));
   const Floats rounded = x + kRounder;
   const Floats f = x - (rounded - kRounder);
   const Floats power = 1.0F + f * (0.69312105F + f * (0.24022349F + f * (0.055921976F + f * 0.0096663685F)));
-  return from_bits(bits(power) + (bits(rounded) << 23));
+  return scale_by_power(power, rounded);
 }
 
 // The erf form, by Abramowitz and Stegun's 7.1.28 with 1/sqrt(2) folded into the coefficients. It errs by 1e-6.

@@ -90,6 +90,10 @@ struct Metrics::State {
   Series<Counter> reloads{registry, "reckon_config_reloads_total", "Reloads of the configuration.", {"result"}};
   Series<Counter> decisions{registry, "reckon_decisions_total", "Reasoning decisions.", {"model", "reasoning", "why"}};
   Series<Counter> subjects{registry, "reckon_classifications_total", "Subjects read.", {"category", "read_by"}};
+  Series<Counter> signals{
+      registry, "reckon_signal_labels_total", "Requests in which a signal found a label.", {"signal", "label"}};
+  Series<Counter> skipped{
+      registry, "reckon_signal_skipped_total", "Requests that a signal was too busy or unable to read.", {"signal"}};
   Series<Counter> tokens{registry, "reckon_tokens_total", "Tokens, as replicas report them.", {"model", "kind"}};
   Series<Histogram> first_token{registry,
                                 "reckon_time_to_first_token_seconds",
@@ -124,6 +128,10 @@ void Metrics::record(const Decision& d) {
   if (d.why != Why::kNoTemplate) {
     s.decisions.with({d.model, d.reasoning.empty() ? std::string_view("default") : d.reasoning, name_of(d.why)})
         .Increment();
+  }
+  for (const SignalRecord& signal : d.signals) {
+    if (!signal.was_read) s.skipped.with({signal.name}).Increment();
+    for (const std::string& label : signal.labels) s.signals.with({signal.name, label}).Increment();
   }
   const auto count_tokens = [&](std::string_view kind, std::optional<int64_t> count) {
     if (count) s.tokens.with({d.model, kind}).Increment(static_cast<double>(*count));

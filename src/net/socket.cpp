@@ -18,7 +18,8 @@ using asio::ip::tcp;
 using boost::system::error_code;
 using Executor = asio::io_context::executor_type;
 using TcpSocket = asio::basic_stream_socket<tcp, Executor>;
-using Buffers = boost::container::static_vector<asio::const_buffer, 32>;
+constexpr size_t kPiecesPerWrite = 32;
+using Buffers = boost::container::static_vector<asio::const_buffer, kPiecesPerWrite>;
 
 // An open stream has two sockets, so their buffers stay small unless a large message is on its way.
 constexpr size_t kSmallRead = 4 * kKiB;
@@ -200,7 +201,7 @@ Task<Io> Socket::write(std::span<const std::string_view> pieces, Duration patien
   size_t offset = 0;
   auto start = [&](std::coroutine_handle<> coroutine) {
     Buffers buffers;
-    for (const std::string_view piece : pieces.first(std::min(pieces.size(), Buffers::static_capacity))) {
+    for (const std::string_view piece : pieces.first(std::min(pieces.size(), kPiecesPerWrite))) {
       buffers.push_back(asio::buffer(piece.data(), piece.size()) + (buffers.empty() ? offset : 0));
     }
     s.begin_wait(coroutine, State::Wait::kOutput, Clock::now() + patience);

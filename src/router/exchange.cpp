@@ -27,6 +27,7 @@ Exchange::Exchange(Router& router, Arrival arrival)
     : router_(router),
       arrival_(std::move(arrival)),
       snapshot_(router.snapshot()),
+      account_(std::make_shared<Account>(router)),
       decision_{.time = arrival_.wall_time, .request_id = request_id(arrival_.head, arrival_.random)} {}
 
 void Exchange::read(std::string body) {
@@ -43,6 +44,7 @@ void Exchange::read(std::string body) {
   if (!snapshot_->classifier || (!route.takes_switch && route.api != api::Api::kCompletions)) return;
   if (const std::string question = payload_->view().question(); !question.empty()) {
     inquiry_ = std::make_unique<Inquiry>(snapshot_->classifier, decision_.tenant, question);
+    account_->start_signals(*snapshot_, decision_.tenant, question);
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "api/reply.h"
 #include "net/client.h"
+#include "router/account.h"
 #include "router/inquiry.h"
 #include "router/itinerary.h"
 #include "router/payload.h"
@@ -64,6 +65,7 @@ class Exchange {
   Router& router_;
   Arrival arrival_;
   std::shared_ptr<const Snapshot> snapshot_;
+  std::shared_ptr<Account> account_;
   Decision decision_;
   Stage stage_ = Stage::kNeedsModel;
 

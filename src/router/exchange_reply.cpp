@@ -138,8 +138,7 @@ void Exchange::close(Instant now) {
   }
   if (decision_.status == Decision().status) decision_.outcome = Outcome::kClientLeft;
   decision_.duration = now - arrival_.now;
-  router_.metrics.record(decision_);
-  router_.audit.record(decision_);
+  std::exchange(account_, nullptr)->settle(std::move(decision_));
 }
 
 }  // namespace reckon::router

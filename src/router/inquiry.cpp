@@ -11,7 +11,7 @@ Inquiry::Inquiry(std::shared_ptr<classify::Classifier> classifier, TenantId tena
 
 void Inquiry::ask_encoder(Instant deadline, const std::function<void()>& wake) {
   if (!std::exchange(reading_.unsure, false)) return;
-  if (classifier_->encoder_state() != classify::EncoderState::kReady) {
+  if (classifier_->encoder().state() != classify::EncoderState::kReady) {
     read_by_ = ReadBy::kEncoderUnavailable;
     return;
   }

@@ -8,6 +8,7 @@
 #include "base/budget.h"
 #include "base/lru.h"
 #include "classify/classifier.h"
+#include "classify/signal.h"
 #include "fleet/catalog.h"
 #include "metrics/metrics.h"
 #include "net/tls.h"
@@ -20,6 +21,7 @@ struct Snapshot {
   config::Config config;
   fleet::Catalog catalog;
   std::shared_ptr<classify::Classifier> classifier;  // Null when nothing is classified.
+  std::vector<std::shared_ptr<classify::Signal>> signals;
   net::TlsContext replica_tls;
 };
 

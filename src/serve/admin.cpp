@@ -7,7 +7,7 @@ namespace {
 
 std::string_view encoder_status(const router::Snapshot& snapshot) {
   if (!snapshot.classifier || !snapshot.config.classifier.use_encoder) return "off";
-  switch (snapshot.classifier->encoder_state()) {
+  switch (snapshot.classifier->encoder().state()) {
     case classify::EncoderState::kLoading: return "loading";
     case classify::EncoderState::kReady: return "ready";
     case classify::EncoderState::kUnavailable: break;
@@ -35,7 +35,8 @@ metrics::Levels Admin::levels() {
 
 router::Answer Admin::readiness() {
   const ServerStatus status = status_();
-  const std::string_view encoder = encoder_status(*router_.snapshot());
+  const auto snapshot = router_.snapshot();
+  const std::string_view encoder = encoder_status(*snapshot);
   // An ejected replica counts, since it still serves when no other can.
   bool can_serve = false;
   router_.dispatcher.with([&](const schedule::Scheduler& scheduler) {
@@ -45,6 +46,9 @@ router::Answer Admin::readiness() {
   // What a reload has to load or probe must not take a serving router out of its balancer.
   std::string_view reason;
   if (!was_ready_ && encoder == "loading") reason = "the encoder is loading";
+  for (const auto& signal : snapshot->signals) {
+    if (!was_ready_ && signal->encoder().state() == classify::EncoderState::kLoading) reason = "a signal is loading";
+  }
   if (!was_ready_ && !status.probed_all) reason = "a replica has not had its first probe";
   if (!can_serve) reason = "no replica is up; the log says what each answered";
   if (status.draining) reason = "Reckon is shutting down";

@@ -47,25 +47,32 @@ void fit_connections_to_descriptors(Limits& limits) {
   log::info(concat("the limit on open files (ulimit -Hn) lowers limits.connections to ", room));
 }
 
-Prepared prepare(config::Config config, const router::Snapshot* before) {
+// What is loaded already is kept. What could not be loaded is tried again, which is how an operator retries.
+void prepare_models(const config::Config& config, const router::Snapshot& before, router::Snapshot& next) {
+  const auto is_usable = [](const auto& model) {
+    return model && model->encoder().state() != classify::EncoderState::kUnavailable;
+  };
+  const size_t threads = config.classifier.threads;
+  const encoder::PoolLimits limits{.threads = threads, .waiting_per_tenant = kWaitingPerEncoderThread * threads};
+  next.classifier = is_usable(before.classifier) && before.config.classifier == config.classifier
+                        ? before.classifier
+                        : std::make_shared<classify::Classifier>(config.classifier, limits);
+  policy::check_categories(config.reasoning, next.classifier->model());
+  for (const config::Signal& settings : config.signals) {
+    const auto kept =
+        std::ranges::find_if(before.signals, [&](const auto& s) { return is_usable(s) && s->settings() == settings; });
+    next.signals.push_back(kept != before.signals.end() ? *kept : std::make_shared<classify::Signal>(settings, limits));
+  }
+}
+
+Prepared prepare(config::Config config, const router::Snapshot& before) {
   fit_connections_to_descriptors(config.limits);
   Prepared next{.server = {config.limits, config.timeouts}};
   if (!config.tls.certificate.empty()) next.server.tls = net::make_server_tls(config.tls.certificate, config.tls.key);
   const bool uses_tls =
       std::ranges::any_of(config.models, [](const auto& m) { return std::ranges::any_of(m.replicas, &Url::tls); });
   if (uses_tls) next.snapshot.replica_tls = net::make_client_tls(config.tls.replica_ca);
-  if (config.classifies()) {
-    auto& classifier = next.snapshot.classifier;
-    if (before != nullptr && before->config.classifier == config.classifier) classifier = before->classifier;
-    // A reload is also the way to try again for an encoder that could not be fetched.
-    if (!classifier || classifier->encoder_state() == classify::EncoderState::kUnavailable) {
-      const size_t threads = config.classifier.threads;
-      classifier = std::make_shared<classify::Classifier>(
-          config.classifier,
-          encoder::PoolLimits{.threads = threads, .waiting_per_tenant = kWaitingPerEncoderThread * threads});
-    }
-    policy::check_categories(config.reasoning, classifier->model());
-  }
+  if (config.classifies()) prepare_models(config, before, next.snapshot);
   if (!config.audit_path.empty()) next.audit_file = std::make_shared<File>(File::append_to(config.audit_path));
   next.snapshot.config = std::move(config);
   return next;
@@ -75,7 +82,7 @@ class Application {
  public:
   explicit Application(const std::function<config::Config()>& load) : load_(load) {
     control_.on_signals({SIGHUP, SIGINT, SIGTERM}, [this](int signal) { signal == SIGHUP ? reload() : shut_down(); });
-    Prepared first = prepare(load_(), nullptr);
+    Prepared first = prepare(load_(), {});
     const config::Config& config = first.snapshot.config;
     std::vector<net::Server::Lane> lanes(config.threads > 0 ? config.threads
                                                             : std::min(available_cores(), kMostDefaultThreads));
@@ -133,7 +140,7 @@ class Application {
           config.threads != before->config.threads) {
         log::warn("listen, admin.listen and threads change only with a restart");
       }
-      apply(prepare(std::move(config), before.get()));
+      apply(prepare(std::move(config), *before));
       router_.metrics.count_reload(true);
       log::info("reloaded the configuration");
     } catch (const std::exception& failure) {

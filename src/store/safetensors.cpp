@@ -142,33 +142,33 @@ TensorFileWriter::TensorFileWriter(std::string_view kind, int version)
     : metadata_{{"kind", std::string(kind)}, {"version", concat(version)}} {}
 
 void TensorFileWriter::add(std::string name, Shape shape, std::span<const float> values) {
-  add_bytes(std::move(name), "F32", std::move(shape), std::as_bytes(values));
+  tensors_.push_back(
+      {std::move(name), "F32", std::move(shape), {reinterpret_cast<const char*>(values.data()), values.size_bytes()}});
 }
 
-void TensorFileWriter::add(std::string name, Shape shape, std::span<const int8_t> values) {
-  add_bytes(std::move(name), "I8", std::move(shape), std::as_bytes(values));
-}
-
-void TensorFileWriter::add_bytes(std::string name, std::string type, Shape shape, std::span<const std::byte> bytes) {
-  data_.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-  tensors_.emplace_back(Tensor{std::move(name), std::move(type), std::move(shape), {}}, data_.size());
+void TensorFileWriter::add(std::string name, Shape shape, std::string_view bytes) {
+  tensors_.push_back({std::move(name), "I8", std::move(shape), bytes});
 }
 
 void TensorFileWriter::save(const std::string& path) {
-  metadata_["checksum"] = hex(hash64(data_));
+  std::vector<std::string_view> pieces;
+  for (const Tensor& tensor : tensors_) pieces.push_back(tensor.bytes);
+  metadata_["checksum"] = hex(hash64(pieces));
   json::Writer writer;
   writer.begin_object().key("__metadata__").begin_object();
   for (const auto& [key, value] : metadata_) writer.field(key, value);
   writer.end_object();
   size_t begin = 0;
-  for (const auto& [tensor, end] : tensors_) {
+  for (const Tensor& tensor : tensors_) {
+    const size_t end = begin + tensor.bytes.size();
     writer.key(tensor.name).begin_object().field("dtype", tensor.type).array("shape", tensor.shape);
     writer.array("data_offsets", Shape{std::exchange(begin, end), end}).end_object();
   }
   std::string header = writer.end_object().take();
   header.append(63 - (kLengthBytes + header.size() + 63) % 64, ' ');  // The data starts on a cache line.
   const uint64_t length = header.size();
-  replace_file(path, std::string(reinterpret_cast<const char*>(&length), kLengthBytes) + header + data_);
+  pieces.insert(pieces.begin(), {{reinterpret_cast<const char*>(&length), kLengthBytes}, header});
+  replace_file(path, pieces);
 }
 
 }  // namespace reckon::store

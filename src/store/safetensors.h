@@ -30,7 +30,6 @@ class TensorFile {
  public:
   explicit TensorFile(const std::string& path);
 
-  [[nodiscard]] bool has(const std::string& name) const { return tensors_.contains(name); }
   [[nodiscard]] const std::map<std::string, Tensor>& tensors() const { return tensors_; }
 
   // A 0 in `shape` accepts any size above zero. The type must be I8 for `bytes`, and a float type for `floats`.
@@ -43,6 +42,7 @@ class TensorFile {
   void require_format(std::string_view kind, int newest_version) const;
 
   [[noreturn]] void reject(std::string cause) const;
+  [[nodiscard]] const std::string& identity() const { return file_.identity(); }
   void release_pages() const { file_.release_pages(); }
 
  private:
@@ -55,21 +55,19 @@ class TensorFile {
   std::map<std::string, std::string> metadata_;
 };
 
+// Refers to the values that it is given until it has saved them.
 class TensorFileWriter {
  public:
   TensorFileWriter(std::string_view kind, int version);
 
   void set_metadata(const std::string& key, std::string value) { metadata_[key] = std::move(value); }
   void add(std::string name, Shape shape, std::span<const float> values);
-  void add(std::string name, Shape shape, std::span<const int8_t> values);
+  void add(std::string name, Shape shape, std::string_view bytes);
   void save(const std::string& path);
 
  private:
-  void add_bytes(std::string name, std::string type, Shape shape, std::span<const std::byte> bytes);
-
   std::map<std::string, std::string> metadata_;
-  std::vector<std::pair<Tensor, size_t>> tensors_;  // Each with where its bytes end.
-  std::string data_;
+  std::vector<Tensor> tensors_;
 };
 
 }  // namespace reckon::store

@@ -86,7 +86,8 @@ TEST(TensorFile, ChecksItsKindVersionAndContent) {
   TempFolder folder;
   const std::string path = folder.path() + "/m";
   store::TensorFileWriter writer("thing", 2);
-  writer.add("w", {2}, std::vector<float>{1.5F, -2});
+  const std::vector<float> values{1.5F, -2};
+  writer.add("w", {2}, values);
   writer.save(path);
   EXPECT_THAT(store::TensorFile(path).floats("w", {2}).floats(), ElementsAre(1.5F, -2));
   EXPECT_EQ(failure_of([&] { store::TensorFile(path).require_format("thing", 3); }), "nothing failed");

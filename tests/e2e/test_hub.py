@@ -32,6 +32,7 @@ def hub(replica, tmp_path):
 
     def embed(model=ENCODER, **env):
         env = {"HF_HUB_CACHE": str(tmp_path), "HF_ENDPOINT": server.url, "HF_HUB_OFFLINE": "", "HF_TOKEN": "t", **env}
+        env["RECKON_CACHE"] = str(tmp_path / "reckon")
         return run("embed", "--model", model, "--jsonl", "-", stdin='{"text": "hello"}', env=env)
 
     server.behaviour, server.embed = answer, embed
@@ -61,7 +62,21 @@ def test_a_download_that_never_comes_whole_leaves_nothing_behind(hub, tmp_path):
     done = hub.embed()
     assert (done.returncode, done.stdout) == (1, "")
     assert "does not match its checksum" in done.stderr
-    assert [path for path in tmp_path.rglob("*") if not path.is_dir()] == []
+    assert [path.name for path in tmp_path.glob("*/snapshots/*/*")] == ["config.json"]
+    assert len(list(tmp_path.glob("*/blobs/*"))) == 1
+
+
+def test_quantised_weights_are_cached_and_made_again_if_damaged(hub, tmp_path):
+    first = hub.embed()
+    hub.embed()
+    [cached] = tmp_path.glob("reckon/weights/*")
+    whole, inode = cached.read_bytes(), cached.stat().st_ino
+    assert (hub.embed().stdout, cached.stat().st_ino) == (first.stdout, inode)
+    for damaged in [whole[:-9], whole[:-9] + b"x" * 9]:
+        cached.write_bytes(damaged)
+        again = hub.embed()
+        assert "quantising the weights again" in again.stderr
+        assert (again.stdout, cached.read_bytes()) == (first.stdout, whole)
 
 
 def test_a_missing_model_says_what_to_do(hub):

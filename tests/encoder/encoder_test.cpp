@@ -20,6 +20,7 @@ constexpr std::string_view kTokenizer = R"({
 class TinyModel : public testing::Test {
  protected:
   void SetUp() override {
+    setenv("RECKON_CACHE", folder.path().c_str(), 1);
     folder.write("tokenizer.json", kTokenizer);
     folder.write("config.json", R"({"model_type": "bert", "hidden_size": 40, "num_attention_heads": 2,
                                     "intermediate_size": 72, "num_hidden_layers": 2})");
@@ -45,13 +46,15 @@ class TinyModel : public testing::Test {
   std::unique_ptr<Encoder> load() {
     Random random(1);
     store::TensorFileWriter writer("test", 1);
+    std::deque<std::vector<float>> tensors;
     for (const auto& [name, shape] : shapes) {
-      std::vector<float> values(shape[0] * (shape.size() > 1 ? shape[1] : 1));
+      std::vector<float>& values = tensors.emplace_back(shape[0] * (shape.size() > 1 ? shape[1] : 1));
       for (float& value : values) value = random.unit() - 0.5F;
       writer.add(name, shape, values);
     }
     writer.save(folder.path() + "/model.safetensors");
-    return std::make_unique<Encoder>(hub::Model(folder.path()), Precision::kInt8);
+    hub::Model files(folder.path());
+    return std::make_unique<Encoder>(files, Precision::kInt8);
   }
 
   TempFolder folder;

@@ -144,15 +144,35 @@ double attended(const Head& h, size_t query, size_t dimension) {
 
 TEST_P(Kernels, Attend) {
   const struct {
-    size_t tokens, size, reach;
-  } cases[] = {{1, 32, 1}, {7, 26, 7}, {33, 32, 33}, {70, 64, 70}, {90, 32, 9}};
-  for (const auto [tokens, size, reach] : cases) {
-    const Buffer<float> qkv = random_floats(tokens * 3 * size, random);
-    Buffer<float> out(tokens * size);
-    Buffer<float> scratch(attention_scratch_floats(tokens, size), NAN);
-    const Head head{qkv.data(), &qkv[size], &qkv[2 * size], 3 * size, tokens, size, reach, out.data(), size};
-    set.attend(head, scratch.data());
-    for (size_t i = 0; i < out.size(); ++i) ASSERT_NEAR(out[i], attended(head, i / size, i % size), 1e-4) << tokens;
+    size_t tokens, size, reach, first;
+  } cases[] = {{1, 32, 1, 0}, {7, 26, 7, 0}, {33, 32, 33, 0}, {150, 64, 150, 131}, {90, 32, 9, 3}};
+  for (const auto [tokens, size, reach, first] : cases) {
+    const Buffer<float> qkv = random_floats(tokens * 3 * size, random, 0.7F);
+    for (const auto& [attend, tolerance] : {std::pair{set.attend, 1e-4}, {set.attend_quickly, 5e-3}}) {
+      Buffer<float> out(tokens * size, 9);
+      Buffer<float> scratch(attention_scratch_floats(tokens, size), NAN);
+      const Head head{qkv.data(), &qkv[size], &qkv[2 * size], 3 * size,   tokens, size,
+                      reach,      first,      tokens - first, out.data(), size};
+      attend(head, scratch.data());
+      for (size_t i = 0; i < out.size(); ++i) {
+        ASSERT_NEAR(out[i], i / size < first ? 9 : attended(head, i / size, i % size), tolerance) << tokens;
+      }
+    }
+  }
+}
+
+// With all inputs equal, every score, weight and value is at its largest at once. With all zero, no scale exists.
+TEST_P(Kernels, AttendWithoutOverflow) {
+  constexpr size_t kTokens = 300;
+  constexpr size_t kSize = 128;
+  for (const float value : {-3.0F, 0.0F}) {
+    const Buffer<float> inputs(kTokens * kSize, value);
+    Buffer<float> out(kTokens * kSize);
+    Buffer<float> scratch(attention_scratch_floats(kTokens, kSize));
+    set.attend_quickly(
+        {inputs.data(), inputs.data(), inputs.data(), kSize, kTokens, kSize, kTokens, 0, 1, out.data(), kSize},
+        scratch.data());
+    for (size_t i = 0; i < kSize; ++i) ASSERT_NEAR(out[i], value, 1e-3);
   }
 }
 

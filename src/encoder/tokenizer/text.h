@@ -35,6 +35,10 @@ struct Text {
     while (origins.size() < bytes.size()) origins.push_back(origin);
   }
 
+  void push(std::string_view characters, Span origin) {
+    for (size_t at = 0; at < characters.size();) push(utf8::next(characters, at), origin);
+  }
+
   void copy(const Text& from, Span part) {
     bytes.append(from.bytes, part.begin, part.size());
     origins.insert(origins.end(), from.origins.begin() + part.begin, from.origins.begin() + part.end);
@@ -55,6 +59,21 @@ struct Text {
       visit(c, span_of(begin, at));
     }
   }
+
+  // Most text is printable ASCII, which normalisers can copy. Calls plain(span) for runs of that, and other(span) for
+  // the rest, which includes the character before it, since marks combine with that.
+  template <class Plain, class Other>
+  void for_each_run(Plain plain, Other other) const {
+    const auto is_plain = [&](size_t at) { return static_cast<uint8_t>(bytes[at] - ' ') <= '~' - ' '; };
+    for (size_t at = 0; at < bytes.size();) {
+      const size_t begin = at;
+      while (at < bytes.size() && is_plain(at)) ++at;
+      const size_t end = at > begin && at < bytes.size() ? at - 1 : at;
+      if (end > begin) plain(span_of(begin, end));
+      while (at < bytes.size() && !is_plain(at)) ++at;
+      if (at > end) other(span_of(end, at));
+    }
+  }
 };
 
 // The stages of tokenizer.json, in order. Each appends to an empty output.
@@ -70,7 +89,13 @@ using WordModel = std::function<void(std::string_view word, std::vector<Piece>& 
 // These throw a Failure that names a component they do not support.
 std::vector<Normalizer> make_normalizers(json::Value description);
 std::vector<PreTokenizer> make_pre_tokenizers(json::Value description);
+Normalizer make_precompiled(json::Value description);
 WordModel make_wordpiece(json::Value description);
+WordModel make_bpe(json::Value description);
+WordModel make_unigram(json::Value description);
+
+// The steps of a stage: none, itself, or those in its Sequence's list.
+std::vector<json::Value> flatten(json::Value description, std::string_view list);
 
 [[noreturn]] void reject_tokenizer(std::string cause);
 

@@ -1,25 +1,45 @@
 #include "encoder/tokenizer/tokenizer.h"
 
 #include "base/text.h"
-#include "base/text_file.h"
+
 #include "encoder/tokenizer/unicode.h"
 #include "encoder/tokenizer/vocabulary.h"
 
 namespace reckon::encoder {
 namespace {
 
-constexpr size_t kMaxFileBytes = size_t{256} << 20;
-
 // A thread keeps its scratch between texts, unless one made it larger than this.
 constexpr size_t kKeptScratchBytes = size_t{1} << 16;
 
-WordModel make_model(json::Value description) {
-  const std::string type = description["type"].string();
-  // Older files leave the type out.
-  if (type == "WordPiece" || (type.empty() && description["max_input_chars_per_word"].exists())) {
-    return make_wordpiece(description);
+std::string model_type(json::Value description) {
+  if (description["type"].is_set()) return description["type"].string();
+  // Older files leave it out.
+  if (description["merges"].exists()) return "BPE";
+  if (description["unk_id"].exists()) return "Unigram";
+  return description["max_input_chars_per_word"].exists() ? "WordPiece" : "WordLevel";
+}
+
+WordModel make_model(json::Value file) {
+  const json::Value description = file["model"];
+  const std::string type = model_type(description);
+  const std::vector<json::Value> steps = flatten(file["pre_tokenizer"], "pretokenizers");
+  const auto byte_level =
+      std::ranges::find_if(steps, [](json::Value step) { return step["type"].equals("ByteLevel"); });
+  if (type == "BPE" ? steps.end() - byte_level != 1 : byte_level != steps.end()) {
+    reject_tokenizer(
+        R"(the model "BPE" and the pre-tokenizer "ByteLevel" are supported only together, with the latter last)");
   }
+  if (type == "WordPiece") return make_wordpiece(description);
+  if (type == "BPE") return make_bpe(description);
+  if (type == "Unigram") return make_unigram(description);
   reject_tokenizer("the model " + quote(type) + " is not supported");
+}
+
+void trim_offsets(std::string_view text, Tokens& tokens) {
+  for (Span& span : tokens.offsets) {
+    while (span.begin < span.end && text[span.begin] == ' ') ++span.begin;
+    while (span.begin < span.end && text[span.end - 1] == ' ') --span.end;
+  }
 }
 
 void push(Tokens& tokens, int32_t id, Span offset) {
@@ -54,26 +74,25 @@ void reject_tokenizer(std::string cause) {
        "use the tokenizer.json of a supported model; docs/encoder.md lists them");
 }
 
-Tokenizer Tokenizer::load(const std::string& path) {
-  const std::string text = read_text_file(path, kMaxFileBytes);
-  try {
-    const auto document = json::Document::parse(text);
-    if (!document) reject_tokenizer(document.error().what + ": " + document.error().cause);
-    return Tokenizer(document->root());
-  } catch (const Failure& failure) {
-    fail(Fault::kBadConfig, "cannot load " + path, failure.error().cause, failure.error().remedy);
-  }
+std::vector<json::Value> flatten(json::Value description, std::string_view list) {
+  if (!description["type"].equals("Sequence"))
+    return description.is_set() ? std::vector{description} : std::vector<json::Value>();
+  std::vector<json::Value> steps;
+  for (const json::Value step : description[list].items())
+    std::ranges::copy(flatten(step, list), std::back_inserter(steps));
+  return steps;
 }
 
 Tokenizer::Tokenizer(json::Value file)
     : normalizers_(make_normalizers(file["normalizer"])),
       pre_tokenizers_(make_pre_tokenizers(file["pre_tokenizer"])),
-      model_(make_model(file["model"])) {
+      model_(make_model(file)),
+      largest_id_(static_cast<int32_t>(std::max<size_t>(file["model"]["vocab"].size(), 1) - 1)) {
   for (const json::Member entry : file["model"]["vocab"].members()) {
     largest_id_ = std::max(largest_id_, read_token_id(entry.value));
   }
   read_added_tokens(file["added_tokens"]);
-  read_template(file["post_processor"]);
+  for (const json::Value step : flatten(file["post_processor"], "processors")) read_post_processor(step);
   for (const auto* ids : {&before_, &after_}) {
     for (const int32_t id : *ids) largest_id_ = std::max(largest_id_, id);
   }
@@ -95,9 +114,10 @@ void Tokenizer::read_added_tokens(json::Value list) {
   }
 }
 
-void Tokenizer::read_template(json::Value processor) {
+void Tokenizer::read_post_processor(json::Value processor) {
   const std::string type = processor["type"].string();
-  if (type == "BertProcessing") {
+  trims_offsets_ = trims_offsets_ || processor["trim_offsets"].is_true();
+  if (type == "BertProcessing" || type == "RobertaProcessing") {
     before_.push_back(read_token_id(processor["cls"].at(1)));
     after_.push_back(read_token_id(processor["sep"].at(1)));
   } else if (type == "TemplateProcessing") {
@@ -108,7 +128,7 @@ void Tokenizer::read_template(json::Value processor) {
         side->push_back(read_token_id(id));
       }
     }
-  } else if (processor.is_set()) {
+  } else if (type != "ByteLevel") {
     reject_tokenizer("the post-processor " + quote(type) + " is not supported");
   }
 }
@@ -178,6 +198,7 @@ Tokens Tokenizer::encode(std::string_view text, size_t max_tokens) const {
     tokens.truncated = true;
   }
   for (const int32_t id : after_) push(tokens, id, {});
+  if (trims_offsets_) trim_offsets(text, tokens);
   if (text.size() > kKeptScratchBytes) scratch = {};
   return tokens;
 }

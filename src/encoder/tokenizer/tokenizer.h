@@ -16,8 +16,7 @@ struct Tokens {
 
 class Tokenizer {
  public:
-  static Tokenizer load(const std::string& path);  // Throws a Failure.
-  explicit Tokenizer(json::Value file);
+  explicit Tokenizer(json::Value file);  // Throws a Failure.
 
   // Text past `max_tokens`, which counts the template's tokens, is dropped. Safe to call from many threads.
   [[nodiscard]] Tokens encode(std::string_view text, size_t max_tokens = std::numeric_limits<size_t>::max()) const;
@@ -28,7 +27,7 @@ class Tokenizer {
   struct Scratch;
 
   void read_added_tokens(json::Value list);
-  void read_template(json::Value processor);
+  void read_post_processor(json::Value processor);
   void normalize(std::string_view original, Span part, Scratch& scratch) const;
   void encode_normalized(Scratch& scratch, Tokens& tokens) const;
   void encode_words(Span part, Scratch& scratch, Tokens& tokens) const;
@@ -40,6 +39,7 @@ class Tokenizer {
   WordModel model_;
   std::vector<int32_t> before_;
   std::vector<int32_t> after_;
+  bool trims_offsets_ = false;
   int32_t largest_id_ = 0;
 };
 

@@ -1,0 +1,28 @@
+#include "classify/background_encoder.h"
+
+#include "base/log.h"
+#include "base/text.h"
+
+namespace reckon::classify {
+
+void BackgroundEncoder::start(const std::string& source, encoder::PoolLimits limits, Prepare prepare,
+                              std::string consequence) {
+  state_ = EncoderState::kLoading;
+  loader_ = std::jthread(
+      [=, this, prepare = std::move(prepare), consequence = std::move(consequence)](const std::stop_token& stop) {
+        try {
+          hub::Model files(source, hub::Settings::from_environment(), stop);
+          encoder_ = std::make_unique<encoder::Encoder>(files, encoder::Precision::kInt8);
+          prepare(*encoder_, files);
+          pool_ = std::make_unique<encoder::Pool>(encoder_->transformer(), limits);
+          state_ = EncoderState::kReady;
+        } catch (const std::exception& failure) {
+          if (!stop.stop_requested()) log::warn(concat(consequence, ": ", failure.what()));
+          encoder_.reset();
+          state_ = EncoderState::kUnavailable;
+        }
+        state_.notify_all();
+      });
+}
+
+}  // namespace reckon::classify

@@ -1,0 +1,27 @@
+#include "router/account.h"
+
+#include <algorithm>
+
+namespace reckon::router {
+
+Account::~Account() {
+  decision_.signals = std::move(signals_);
+  router_.metrics.record(decision_);
+  router_.audit.record(decision_);
+}
+
+void Account::start_signals(const Snapshot& snapshot, TenantId tenant, std::string_view question) {
+  signals_.reserve(snapshot.signals.size());
+  for (const auto& signal : snapshot.signals) {
+    SignalRecord& record = signals_.emplace_back(SignalRecord{signal->settings().name});
+    signal->read(tenant, question, [self = shared_from_this(), &record](const classify::SignalReading& reading) {
+      record.was_read = true;
+      record.truncated = reading.truncated;
+      for (const classify::Finding& finding : reading.findings) {
+        if (std::ranges::count(record.labels, finding.label) == 0) record.labels.push_back(finding.label);
+      }
+    });
+  }
+}
+
+}  // namespace reckon::router

@@ -1,0 +1,24 @@
+// Counts and audits one request, once it has ended and its signals have been read. Nothing waits for that.
+#pragma once
+
+#include "router/router.h"
+
+namespace reckon::router {
+
+class Account : public std::enable_shared_from_this<Account> {
+ public:
+  explicit Account(Router& router) : router_(router) {}
+  Account(const Account&) = delete;
+  Account& operator=(const Account&) = delete;
+  ~Account();
+
+  void start_signals(const Snapshot& snapshot, TenantId tenant, std::string_view question);
+  void settle(Decision decision) { decision_ = std::move(decision); }
+
+ private:
+  Router& router_;
+  Decision decision_;
+  std::vector<SignalRecord> signals_;  // Each is written by its own signal's thread only.
+};
+
+}  // namespace reckon::router
