@@ -14,6 +14,11 @@ include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
 add_subdirectory(src)
 
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_executable(bench_kernels EXCLUDE_FROM_ALL bench/kernels.cpp)
+  target_link_libraries(bench_kernels PRIVATE kernels)
+endif()
+
 if(RECKON_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,5 +1,6 @@
 # Each target installs what it needs first. See docs/development.md.
-.PHONY: build run test test-sanitized test-threads test-vllm fuzz lint format bench-encoder bench-proxy clean
+.PHONY: build run test test-sanitized test-threads test-arm test-models test-vllm fuzz lint format clean
+.PHONY: bench-encoder bench-kernels bench-text bench-proxy
 
 PYTEST := .venv/bin/python -m pytest
 
@@ -31,6 +32,14 @@ test-threads:
 	$(call compile,build-tsan,-DCMAKE_BUILD_TYPE=Debug -DRECKON_SANITIZE=thread,reckon)
 	RECKON=build-tsan/reckon $(PYTEST) tests/e2e -m threads
 
+test-arm:
+	@scripts/setup.sh build test arm
+	scripts/test_arm.sh
+
+test-models: build
+	@scripts/setup.sh models
+	.venv-models/bin/python -m pytest tests/models -rP $(ARGS)
+
 SECONDS_EACH ?= 180
 fuzz:
 	@scripts/setup.sh build test fuzz
@@ -42,18 +51,26 @@ test-vllm: build
 	$(PYTEST) tests/vllm
 
 lint:
-	@scripts/setup.sh build test lint
+	@scripts/setup.sh build test arm lint
 	$(call compile,build,-DRECKON_TESTS=ON,rebuild_cache)
 	scripts/lint.sh
 
 format:
 	@scripts/setup.sh test lint
-	find src tests -name '*.cpp' -o -name '*.h' | xargs clang-format-19 -i
+	find src tests bench -name '*.cpp' -o -name '*.h' | xargs clang-format-19 -i
 	.venv/bin/ruff format .
 
 bench-encoder: build
 	@scripts/setup.sh models
 	.venv-models/bin/python bench/encoder.py $(ARGS)
+
+bench-text: build
+	@scripts/setup.sh models
+	.venv-models/bin/python bench/text.py $(ARGS)
+
+bench-kernels: build
+	cmake --build build --target bench_kernels
+	build/bench_kernels
 
 bench-proxy: build
 	@scripts/setup.sh proxies

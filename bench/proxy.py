@@ -137,12 +137,21 @@ def streams(texts: list[str]) -> None:
 
 
 def soak(texts: list[str]) -> None:
+    """Without the encoder, nothing may grow. With it, its memory of texts fills, and its word table is paged in."""
+    for classifier in ({"encoder": "off"}, {}):
+        soak_once(texts, classifier)
+
+
+def soak_once(texts: list[str], classifier: dict[str, str]) -> None:
     """A million requests, while other clients leave early and a replica is killed again and again."""
     generator = random.Random(1)
     rows: list[list[object]] = []
     with nginx() as steady, streaming_replica(3, 0.01) as slow, contextlib.ExitStack() as victim:
         victim_port = victim.enter_context(nginx()).port
-        with reckon([steady.port, slow.port, victim_port]) as proxy, wrk(proxy.port, conversations(texts, 1024), 3600):
+        with (
+            reckon([steady.port, slow.port, victim_port], classifier=classifier) as proxy,
+            wrk(proxy.port, conversations(texts, 1024), 3600),
+        ):
             for kills in itertools.count(1):
                 for text in generator.choices(texts, k=200):
                     with socket.create_connection(("127.0.0.1", proxy.port)) as leaver:
@@ -156,10 +165,19 @@ def soak(texts: list[str]) -> None:
                 served = proxy.metric("reckon_requests_total")
                 if served >= 200_000 * (len(rows) + 1):
                     failed = proxy.metric(r'reckon_requests_total\{.*status="5')
-                    rows.append([int(served), kills * 200, kills, int(failed), proxy.memory() / MB])
+                    rows.append(
+                        [
+                            int(served),
+                            kills * 200,
+                            kills,
+                            int(failed),
+                            proxy.memory("RssAnon") / MB,
+                            proxy.memory() / MB,
+                        ]
+                    )
                 if served >= 1_000_000:
                     break
-    print_table(["Requests", "Clients that left", "Replica kills", "Answers of 5xx", "Memory, MB"], rows)
+    print_table(["Requests", "Clients that left", "Replica kills", "Answers of 5xx", "Heap, MB", "Resident, MB"], rows)
 
 
 def growth(_texts: list[str]) -> None:

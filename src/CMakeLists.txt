@@ -20,7 +20,7 @@ reckon_library(base Threads::Threads OpenSSL::Crypto LibLZMA::LibLZMA spdlog::sp
 reckon_library(kernels base)
 reckon_library(json base)
 reckon_library(decision base)
-reckon_library(metrics decision PkgConfig::prometheus)
+reckon_library(metrics base PkgConfig::prometheus)
 
 reckon_library(net base Boost::headers OpenSSL::SSL ZLIB::ZLIB PkgConfig::zstd)
 reckon_library(hub base CURL::libcurl)

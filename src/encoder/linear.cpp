@@ -78,8 +78,8 @@ Linear::Linear(Arithmetic arithmetic, std::span<const Slice> slices, const store
 void Linear::prepare(const float* row, kernels::Activation activation, size_t index, Operand& operand) const {
   const size_t groups = inputs_ / kGroup;
   if (arithmetic_.precision == Precision::kInt8) {
-    arithmetic_.kernels->quantize(row, groups, activation, &operand.bytes_[index * inputs_],
-                                  &operand.scales_[index * groups]);
+    const size_t slot = kernels::slot_of_row(index, groups);
+    arithmetic_.kernels->quantize(row, groups, activation, &operand.bytes_[slot * kGroup], &operand.scales_[slot]);
   } else {
     arithmetic_.kernels->activate(row, groups, activation, &operand.floats_[index * inputs_]);
   }

@@ -51,7 +51,7 @@ template <size_t Rows>
   Floats totals[Rows][2];
   RECKON_UNROLL
   for (auto& row : totals) row[0] = row[1] = Floats{};
-  for (size_t g = 0; g < groups; ++g, ++block, values += kGroup, ++scales) {
+  for (size_t g = 0; g < groups; ++g, ++block, values += kTileRows * kGroup, scales += kTileRows) {
     __m256i sums[Rows][2];
     RECKON_UNROLL
     for (size_t r = 0; r < Rows; ++r) {
@@ -65,14 +65,14 @@ template <size_t Rows>
       if (quad % 2 == 0) __builtin_prefetch(upcoming += upcoming_step, 0, 2);
       RECKON_UNROLL
       for (size_t r = 0; r < Rows; ++r) {
-        accumulate(sums[r][0], sums[r][1], values + r * groups * kGroup + quad * 4, left, right);
+        accumulate(sums[r][0], sums[r][1], values + r * kGroup + quad * 4, left, right);
       }
     }
     __m256i ones = _mm256_set1_epi16(1);
     asm volatile("" : "+x"(ones), "+m"(totals));  // Neither may hold a register through the loop above.
     RECKON_UNROLL
     for (size_t r = 0; r < Rows; ++r) {
-      const float scale = scales[r * groups];
+      const float scale = scales[r];
       totals[r][0] += to_floats(reinterpret_cast<Ints>(_mm256_madd_epi16(sums[r][0], ones))) * scale;
       totals[r][1] += to_floats(reinterpret_cast<Ints>(_mm256_madd_epi16(sums[r][1], ones))) * scale;
     }

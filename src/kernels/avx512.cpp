@@ -53,7 +53,7 @@ template <size_t Rows>
   const size_t groups = m.groups;
   const WeightBlock* block = m.blocks + column / kPanel * groups;
   Floats totals[Rows][2] = {};
-  for (size_t g = 0; g < groups; ++g, ++block, values += kGroup, ++scales) {
+  for (size_t g = 0; g < groups; ++g, ++block, values += kTileRows * kGroup, scales += kTileRows) {
     Vector sums[Rows][2];
     RECKON_UNROLL
     for (size_t r = 0; r < Rows; ++r) {
@@ -67,15 +67,15 @@ template <size_t Rows>
       __builtin_prefetch(upcoming += upcoming_step, 0, 2);
       RECKON_UNROLL
       for (size_t r = 0; r < Rows; ++r) {
-        const Vector four = _mm512_set1_epi32(load<int32_t>(values + r * groups * kGroup + quad * 4));
+        const Vector four = _mm512_set1_epi32(load<int32_t>(values + r * kGroup + quad * 4));
         accumulate(sums[r][0], four, left);
         accumulate(sums[r][1], four, right);
       }
     }
     RECKON_UNROLL
     for (size_t r = 0; r < Rows; ++r) {
-      totals[r][0] += to_floats(load<Ints>(&sums[r][0])) * scales[r * groups];
-      totals[r][1] += to_floats(load<Ints>(&sums[r][1])) * scales[r * groups];
+      totals[r][0] += to_floats(load<Ints>(&sums[r][0])) * scales[r];
+      totals[r][1] += to_floats(load<Ints>(&sums[r][1])) * scales[r];
     }
   }
   const size_t stride = m.outputs;

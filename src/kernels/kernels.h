@@ -31,11 +31,15 @@ struct Int8Matrix {
   size_t groups;
 };
 
+// Rows are interleaved in tiles, so that a kernel finds all of a tile's values at fixed offsets from one pointer.
 struct Int8Rows {
-  const uint8_t* values;  // [row][group][64], each with 128 added.
-  const float* scales;    // [row][group]
+  const uint8_t* values;  // [tile][group][row in the tile][64], each with 128 added.
+  const float* scales;    // [tile][group][row in the tile]
   size_t count;
 };
+
+// Where a row's first scale is. Its first values are at kGroup times this.
+constexpr size_t slot_of_row(size_t row, size_t groups) { return (row - row % kTileRows) * groups + row % kTileRows; }
 
 struct F32Matrix {
   const float* panels;  // [outputs / f32_panel][inputs][f32_panel]
@@ -84,6 +88,7 @@ struct KernelSet {
   size_t f32_panel;
   void (*rotate)(float* row, size_t groups);
   void (*activate)(const float* row, size_t groups, Activation activation, float* out);
+  // `values` and `scales` point at the row's slot.
   void (*quantize)(const float* row, size_t groups, Activation activation, uint8_t* values, float* scales);
   void (*multiply_int8)(const Int8Rows& rows, const Int8Matrix& matrix, float* out);
   void (*multiply_f32)(const float* rows, size_t count, const F32Matrix& matrix, float* out);

@@ -42,7 +42,7 @@ template <size_t Rows>
       int8x16_t centred[Rows];  // sdot takes signed bytes, so the 128 comes off again.
       RECKON_UNROLL
       for (size_t r = 0; r < Rows; ++r)
-        centred[r] = vreinterpretq_s8_u8(vld1q_u8(values + (r * m.groups + g) * kGroup + quad * 4) ^ 0x80);
+        centred[r] = vreinterpretq_s8_u8(vld1q_u8(values + (g * kTileRows + r) * kGroup + quad * 4) ^ 0x80);
       const auto* weights = reinterpret_cast<const int8_t*>(block->quads) + quad * kPanel * 4;
       accumulate<0>(sums, centred, weights);
       accumulate<1>(sums, centred, weights);
@@ -52,7 +52,7 @@ template <size_t Rows>
     RECKON_UNROLL
     for (size_t r = 0; r < Rows; ++r) {
       RECKON_UNROLL
-      for (size_t v = 0; v < kPanelVectors; ++v) totals[r][v] += vcvtq_f32_s32(sums[r][v]) * scales[r * m.groups + g];
+      for (size_t v = 0; v < kPanelVectors; ++v) totals[r][v] += vcvtq_f32_s32(sums[r][v]) * scales[g * kTileRows + r];
     }
   }
   for (size_t r = 0; r < Rows; ++r) {

@@ -26,7 +26,8 @@ void multiply_int8(const Int8Rows& rows, const Int8Matrix& m, float* out) {
     for (size_t row = 0; row < rows.count; ++row) {
       float totals[kPanel] = {};
       for (size_t g = 0; g < m.groups; ++g) {
-        add_block(rows.values + (row * m.groups + g) * kGroup, rows.scales[row * m.groups + g], panel[g], totals);
+        const size_t slot = slot_of_row(row, m.groups) + g * kTileRows;
+        add_block(rows.values + slot * kGroup, rows.scales[slot], panel[g], totals);
       }
       for (size_t i = column; i < column + kPanel; ++i) {
         out[row * m.outputs + i] = totals[i - column] * m.scales[i] + m.bias[i];

@@ -13,13 +13,14 @@ struct Group {
   Floats part[kGroupVectors];
 };
 
+template <Floats (*Gelu)(Floats) = gelu>
 RECKON_INLINE Group load_group(const float* row, size_t group, size_t groups, Activation activation) {
   Group loaded;
   RECKON_UNROLL
   for (size_t i = 0; i < kGroupVectors; ++i) {
     const float* from = row + group * kGroup + i * kLanes;
     Floats v = load(from);
-    if (activation != Activation::kNone) v = gelu(v);
+    if (activation != Activation::kNone) v = Gelu(v);
     if (activation == Activation::kGatedGelu) v *= load(from + groups * kGroup);
     loaded.part[i] = v;
   }
@@ -81,26 +82,37 @@ inline void activate(const float* row, size_t groups, Activation activation, flo
 
 // StoreBytes writes the lowest byte of every lane of a group, in order.
 template <void (*StoreBytes)(const Group&, uint8_t*)>
-void quantize(const float* row, size_t groups, Activation activation, uint8_t* values, float* scales) {
+RECKON_INLINE void quantize_row(const float* row, size_t groups, Activation activation, uint8_t* values,
+                                float* scales) {
   // Two rounds, so that one group's square root and division overlap the work on the next.
   constexpr size_t kRound = 8;
   Group rotated[kRound];
   for (size_t first = 0; first < groups; first += kRound) {
     const size_t count = smaller(kRound, groups - first);
     for (size_t g = 0; g < count; ++g) {
-      Group group = load_group(row, first + g, groups, activation);
+      Group group = load_group<rough_gelu>(row, first + g, groups, activation);
       hadamard(group);
-      scales[first + g] = quantization_step(group);
+      scales[(first + g) * kTileRows] = quantization_step(group);
       RECKON_UNROLL
       for (size_t i = 0; i < kGroupVectors; ++i) rotated[g].part[i] = group.part[i];
     }
     for (size_t g = 0; g < count; ++g) {
-      const float inverse = 1 / scales[first + g];
+      const float inverse = 1 / scales[(first + g) * kTileRows];
       Group rounded;
       RECKON_UNROLL
       for (size_t i = 0; i < kGroupVectors; ++i) rounded.part[i] = rotated[g].part[i] * inverse + (kRounder + 128);
-      StoreBytes(rounded, values + (first + g) * kGroup);
+      StoreBytes(rounded, values + (first + g) * kTileRows * kGroup);
     }
+  }
+}
+
+// Each activation gets a copy of the loop with no branch in it.
+template <void (*StoreBytes)(const Group&, uint8_t*)>
+void quantize(const float* row, size_t groups, Activation activation, uint8_t* values, float* scales) {
+  switch (activation) {
+    case Activation::kNone: return quantize_row<StoreBytes>(row, groups, Activation::kNone, values, scales);
+    case Activation::kGelu: return quantize_row<StoreBytes>(row, groups, Activation::kGelu, values, scales);
+    case Activation::kGatedGelu: return quantize_row<StoreBytes>(row, groups, Activation::kGatedGelu, values, scales);
   }
 }
 

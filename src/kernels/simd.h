@@ -110,6 +110,14 @@ RECKON_INLINE Floats gelu(Floats v) {
   return larger(v, Floats{}) - 0.5F * z / p;
 }
 
+// The same by 7.1.27, which errs by 7e-4: far less than int8's rounding.
+RECKON_INLINE Floats rough_gelu(Floats v) {
+  const Floats z = smaller(magnitude(v), splat(100));
+  Floats p = 1.0F + z * (0.196854F + z * (0.115194F + z * (0.000344F + z * 0.019527F)));
+  p *= p;
+  return larger(v, Floats{}) - 0.5F * (z / (p * p));
+}
+
 template <size_t N>
 struct RowCount {
   static constexpr size_t kValue = N;
@@ -119,11 +127,10 @@ struct RowCount {
 template <class Tile>
 RECKON_INLINE void for_each_tile(size_t count, Tile tile) {
   size_t row = 0;
-  // Seven or eight rows go as two small tiles, since one of a row or two cannot keep the multipliers busy.
-  for (; count - row == kTileRows || count - row > 8; row += kTileRows) tile(RowCount<kTileRows>{}, row);
-  for (; count - row == 4 || count - row > 5; row += 4) tile(RowCount<4>{}, row);
+  for (; count - row >= kTileRows; row += kTileRows) tile(RowCount<kTileRows>{}, row);
   switch (count - row) {
     case 5: tile(RowCount<5>{}, row); break;
+    case 4: tile(RowCount<4>{}, row); break;
     case 3: tile(RowCount<3>{}, row); break;
     case 2: tile(RowCount<2>{}, row); break;
     case 1: tile(RowCount<1>{}, row); break;

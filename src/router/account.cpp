@@ -6,7 +6,7 @@ namespace reckon::router {
 
 Account::~Account() {
   decision_.signals = std::move(signals_);
-  router_.metrics.record(decision_);
+  router_.statistics.record(decision_);
   router_.audit.record(decision_);
 }
 

@@ -143,7 +143,7 @@ Send Exchange::prepare_attempt(ReplicaId replica) {
   replica_ = replica;
   itinerary_->mark_tried(replica);
   decision_.replica = chosen.name;
-  if (decision_.attempts++ > 0) router_.metrics.count_retry(retry_cause_);
+  if (decision_.attempts++ > 0) router_.statistics.count_retry(retry_cause_);
   return {&chosen, headers_for_replica(arrival_.head, decision_.request_id, model.api_key),
           payload_->edited(*match_.route, {model.name(), switch_, asks_for_usage()})};
 }

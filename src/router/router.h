@@ -10,8 +10,8 @@
 #include "classify/classifier.h"
 #include "classify/signal.h"
 #include "fleet/catalog.h"
-#include "metrics/metrics.h"
 #include "net/tls.h"
+#include "router/statistics.h"
 #include "schedule/dispatcher.h"
 
 namespace reckon::router {
@@ -32,7 +32,7 @@ struct Router {
   void publish(Snapshot next, Instant now);
 
   schedule::Dispatcher dispatcher;
-  metrics::Metrics metrics;
+  Statistics statistics;
   audit::Log audit;
   ByteBudget buffered;
   TenantLru<ReplicaId> response_owners{kRememberedResponses};

@@ -17,12 +17,12 @@ std::string_view encoder_status(const router::Snapshot& snapshot) {
 
 }  // namespace
 
-metrics::Levels Admin::levels() {
+router::Levels Admin::levels() {
   const auto snapshot = router_.snapshot();
-  metrics::Levels levels{.connections = status_().connections,
-                         .buffered_bytes = router_.buffered.used(),
-                         .audit_records_lost = router_.audit.lost(),
-                         .encoder_ready = encoder_status(*snapshot) == "ready"};
+  router::Levels levels{.connections = status_().connections,
+                        .buffered_bytes = router_.buffered.used(),
+                        .audit_records_lost = router_.audit.lost(),
+                        .encoder_ready = encoder_status(*snapshot) == "ready"};
   router_.dispatcher.with([&](const schedule::Scheduler& scheduler) {
     levels.queued = scheduler.queued();
     for (const auto& [id, replica] : snapshot->catalog.replicas()) {
@@ -66,7 +66,7 @@ router::Answer Admin::answer(const net::Head& head) {
     if (path == "/healthz") return router::json_answer(200, R"({"alive":true})");
     if (path == "/readyz") return readiness();
     if (path == "/metrics") {
-      return {200, {"content-type", "text/plain; version=0.0.4; charset=utf-8"}, router_.metrics.render(levels())};
+      return {200, {"content-type", "text/plain; version=0.0.4; charset=utf-8"}, router_.statistics.render(levels())};
     }
   }
   return router::error_answer("", {Fault::kNotFound, "the admin port has no such route", "",

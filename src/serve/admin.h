@@ -21,7 +21,7 @@ class Admin final : public net::Handler {
   net::Task<> refuse(net::Request& request, const Error& error) override;
 
  private:
-  metrics::Levels levels();
+  router::Levels levels();
   router::Answer readiness();
   router::Answer answer(const net::Head& head);
 

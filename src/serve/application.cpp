@@ -141,10 +141,10 @@ class Application {
         log::warn("listen, admin.listen and threads change only with a restart");
       }
       apply(prepare(std::move(config), *before));
-      router_.metrics.count_reload(true);
+      router_.statistics.count_reload(true);
       log::info("reloaded the configuration");
     } catch (const std::exception& failure) {
-      router_.metrics.count_reload(false);
+      router_.statistics.count_reload(false);
       log::warn(concat("the reload failed, so the old configuration stays: ", failure.what()));
     }
   }

@@ -37,10 +37,12 @@ class Kernels : public testing::TestWithParam<const KernelSet*> {
     Buffer<float> scales(kOutputs);
     for (size_t o = 0; o < kOutputs; ++o)
       scales[o] = pack_int8_row(set, {&weights[o * kInputs], kInputs}, o, blocks.data());
-    Buffer<uint8_t> bytes(rows.size());
-    Buffer<float> steps(count * kGroups);
-    for (size_t r = 0; r < count; ++r)
-      set.quantize(&rows[r * kInputs], kGroups, Activation::kNone, &bytes[r * kInputs], &steps[r * kGroups]);
+    Buffer<float> steps((count + kTileRows) * kGroups);
+    Buffer<uint8_t> bytes(steps.size() * kGroup);
+    for (size_t r = 0; r < count; ++r) {
+      const size_t slot = slot_of_row(r, kGroups);
+      set.quantize(&rows[r * kInputs], kGroups, Activation::kNone, &bytes[slot * kGroup], &steps[slot]);
+    }
 
     const Int8Rows operand{bytes.data(), steps.data(), count};
     const Int8Matrix matrix{blocks.data(), scales.data(), bias.data(), kOutputs, kGroups};

@@ -1,4 +1,4 @@
-// Prometheus metrics. No label takes a value from a client. Safe to use from many threads.
+// What /metrics shows. No label takes a value from a client. Safe to use from many threads.
 #pragma once
 
 #include <memory>
@@ -7,7 +7,7 @@
 
 #include "decision/decision.h"
 
-namespace reckon::metrics {
+namespace reckon::router {
 
 // What is read at each scrape instead of being counted along the way.
 struct Levels {
@@ -25,10 +25,10 @@ struct Levels {
   bool encoder_ready = false;
 };
 
-class Metrics {
+class Statistics {
  public:
-  Metrics();
-  ~Metrics();
+  Statistics();
+  ~Statistics();
 
   void record(const Decision& decision);
   void count_retry(std::string_view cause);
@@ -42,4 +42,4 @@ class Metrics {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace reckon::metrics
+}  // namespace reckon::router

@@ -1,77 +1,30 @@
-#include "metrics/metrics.h"
-
-#include <prometheus/counter.h>
-#include <prometheus/gauge.h>
-#include <prometheus/histogram.h>
-#include <prometheus/registry.h>
-#include <prometheus/text_serializer.h>
+#include "router/statistics.h"
 
 #include <mutex>
-#include <unordered_map>
 
-#include "base/text.h"
+#include "metrics/series.h"
 
-namespace reckon::metrics {
+namespace reckon::router {
 namespace {
 
-using prometheus::Counter;
-using prometheus::Histogram;
-using prometheus::Registry;
-
-// A replica can list new adapters for ever. Past this many series, a metric's new ones share the label "other".
-constexpr size_t kMostSeries = 4096;
-
-// One metric's series by label values. The library's own look-up builds a map on every call.
-template <class Metric>
-class Series {
- public:
-  Series(Registry& registry, const std::string& name, const std::string& help, std::vector<std::string> labels)
-      : family_(prometheus::detail::Builder<Metric>().Name(name).Help(help).Register(registry)),
-        labels_(std::move(labels)) {}
-
-  Metric& with(std::initializer_list<std::string_view> values) {
-    key_.clear();
-    for (const std::string_view value : values) append(key_, value, '\0');
-    if (const auto known = known_.find(key_); known != known_.end()) return *known->second;
-    const bool full = known_.size() >= kMostSeries;
-    prometheus::Labels labels;
-    for (size_t i = 0; i < labels_.size(); ++i) labels[labels_[i]] = full ? "other" : values.begin()[i];
-    Metric& metric = add(labels);
-    if (!full) known_[key_] = &metric;
-    return metric;
-  }
-
- private:
-  Metric& add(const prometheus::Labels& labels) {
-    if constexpr (std::is_same_v<Metric, Histogram>) {
-      return family_.Add(labels, Histogram::BucketBoundaries{0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10,
-                                                             30, 60, 120, 300, 600});
-    } else {
-      return family_.Add(labels);
-    }
-  }
-
-  prometheus::Family<Metric>& family_;
-  std::vector<std::string> labels_;
-  std::unordered_map<std::string, Metric*> known_;
-  std::string key_;
-};
+using metrics::Counter;
+using metrics::Histogram;
+using metrics::Registry;
+using metrics::Series;
+using metrics::set_gauge;
 
 void add_levels(const Levels& levels, Registry& registry) {
-  const auto gauge = [&](const char* name, const char* help, size_t value, const prometheus::Labels& labels = {}) {
-    prometheus::BuildGauge().Name(name).Help(help).Register(registry).Add(labels).Set(static_cast<double>(value));
-  };
   for (const Levels::Replica& replica : levels.replicas) {
-    gauge("reckon_replica_in_flight", "Requests that a replica is serving.", replica.in_flight,
-          {{"replica", replica.url}});
-    gauge("reckon_replica_up", "1 if a replica is healthy and not ejected.", replica.available ? 1 : 0,
-          {{"replica", replica.url}});
+    set_gauge(registry, "reckon_replica_in_flight", "Requests that a replica is serving.", replica.in_flight,
+              {{"replica", replica.url}});
+    set_gauge(registry, "reckon_replica_up", "1 if a replica is healthy and not ejected.", replica.available ? 1 : 0,
+              {{"replica", replica.url}});
   }
-  gauge("reckon_queued_requests", "Requests waiting for room on a replica.", levels.queued);
-  gauge("reckon_connections", "Open client connections.", levels.connections);
-  gauge("reckon_buffered_bytes", "Bytes of bodies held in memory.", levels.buffered_bytes);
-  gauge("reckon_encoder_ready", "1 if the encoder is loaded; otherwise the screen alone decides.",
-        levels.encoder_ready ? 1 : 0);
+  set_gauge(registry, "reckon_queued_requests", "Requests waiting for room on a replica.", levels.queued);
+  set_gauge(registry, "reckon_connections", "Open client connections.", levels.connections);
+  set_gauge(registry, "reckon_buffered_bytes", "Bytes of bodies held in memory.", levels.buffered_bytes);
+  set_gauge(registry, "reckon_encoder_ready", "1 if the encoder is loaded; otherwise the screen alone decides.",
+            levels.encoder_ready ? 1 : 0);
   Series<Counter>(registry, "reckon_audit_lost_total", "Audit records that could not be written.", {})
       .with({})
       .Increment(static_cast<double>(levels.audit_records_lost));
@@ -79,7 +32,7 @@ void add_levels(const Levels& levels, Registry& registry) {
 
 }  // namespace
 
-struct Metrics::State {
+struct Statistics::State {
   std::mutex mutex;
   Registry registry;
   Series<Counter> requests{registry, "reckon_requests_total", "Finished requests.", {"route", "model", "status"}};
@@ -105,7 +58,7 @@ struct Metrics::State {
                              {"route", "model"}};
 };
 
-Metrics::Metrics() : state_(std::make_unique<State>()) {
+Statistics::Statistics() : state_(std::make_unique<State>()) {
   // A series must exist at zero for its first increase to show in a rate.
   for (const Outcome outcome :
        {Outcome::kClientLeft, Outcome::kRefused, Outcome::kReplicaError, Outcome::kStreamBroken}) {
@@ -115,9 +68,9 @@ Metrics::Metrics() : state_(std::make_unique<State>()) {
   state_->denied.with({});
 }
 
-Metrics::~Metrics() = default;
+Statistics::~Statistics() = default;
 
-void Metrics::record(const Decision& d) {
+void Statistics::record(const Decision& d) {
   State& s = *state_;
   const std::lock_guard lock(s.mutex);
   s.requests.with({d.route, d.model, concat(d.status)}).Increment();
@@ -142,26 +95,25 @@ void Metrics::record(const Decision& d) {
   count_tokens("reasoning", d.usage.reasoning);
 }
 
-void Metrics::count_retry(std::string_view cause) {
+void Statistics::count_retry(std::string_view cause) {
   const std::lock_guard lock(state_->mutex);
   state_->retries.with({cause}).Increment();
 }
 
-void Metrics::count_retry_denied() {
+void Statistics::count_retry_denied() {
   const std::lock_guard lock(state_->mutex);
   state_->denied.with({}).Increment();
 }
 
-void Metrics::count_reload(bool succeeded) {
+void Statistics::count_reload(bool succeeded) {
   const std::lock_guard lock(state_->mutex);
   state_->reloads.with({succeeded ? "ok" : "failed"}).Increment();
 }
 
-std::string Metrics::render(const Levels& levels) const {
+std::string Statistics::render(const Levels& levels) const {
   Registry now;
   add_levels(levels, now);
-  const prometheus::TextSerializer text;
-  return text.Serialize(state_->registry.Collect()) + text.Serialize(now.Collect());
+  return metrics::as_text(state_->registry) + metrics::as_text(now);
 }
 
-}  // namespace reckon::metrics
+}  // namespace reckon::router

@@ -1,0 +1,62 @@
+// Labelled Prometheus metrics that are cheap to look up. The caller does the locking.
+#pragma once
+
+#include <prometheus/counter.h>
+#include <prometheus/histogram.h>
+#include <prometheus/registry.h>
+
+#include <unordered_map>
+
+#include "base/text.h"
+
+namespace reckon::metrics {
+
+using prometheus::Counter;
+using prometheus::Histogram;
+using prometheus::Registry;
+
+// A replica can list new adapters for ever. Past this many series, a metric's new ones share the label "other".
+constexpr size_t kMostSeries = 4096;
+
+// One metric's series by label values. The library's own look-up builds a map on every call.
+template <class Metric>
+class Series {
+ public:
+  Series(Registry& registry, const std::string& name, const std::string& help, std::vector<std::string> labels)
+      : family_(prometheus::detail::Builder<Metric>().Name(name).Help(help).Register(registry)),
+        labels_(std::move(labels)) {}
+
+  Metric& with(std::initializer_list<std::string_view> values) {
+    key_.clear();
+    for (const std::string_view value : values) append(key_, value, '\0');
+    if (const auto known = known_.find(key_); known != known_.end()) return *known->second;
+    const bool full = known_.size() >= kMostSeries;
+    prometheus::Labels labels;
+    for (size_t i = 0; i < labels_.size(); ++i) labels[labels_[i]] = full ? "other" : values.begin()[i];
+    Metric& metric = add(labels);
+    if (!full) known_[key_] = &metric;
+    return metric;
+  }
+
+ private:
+  Metric& add(const prometheus::Labels& labels) {
+    if constexpr (std::is_same_v<Metric, Histogram>) {
+      return family_.Add(labels, Histogram::BucketBoundaries{0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10,
+                                                             30, 60, 120, 300, 600});
+    } else {
+      return family_.Add(labels);
+    }
+  }
+
+  prometheus::Family<Metric>& family_;
+  std::vector<std::string> labels_;
+  std::unordered_map<std::string, Metric*> known_;
+  std::string key_;
+};
+
+void set_gauge(Registry& registry, const std::string& name, const std::string& help, size_t value,
+               const prometheus::Labels& labels = {});
+
+std::string as_text(const Registry& registry);
+
+}  // namespace reckon::metrics
