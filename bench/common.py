@@ -3,8 +3,10 @@
 import json
 import lzma
 import re
-from collections.abc import Iterable, Sequence
+import subprocess
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).parent.parent
 RECKON = str(ROOT / "build/reckon")
@@ -14,6 +16,25 @@ def processor() -> str:
     facts = dict(re.findall(r"^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.M))
     extensions = [flag for flag in ("avx2", "avx_vnni", "avx512_vnni", "amx_int8") if flag in facts.get("flags", "")]
     return f"{facts.get('model name')}, family {facts.get('cpu family')} ({', '.join(extensions)})"
+
+
+def run_reckon(arguments: Sequence[str], texts: Sequence[str]) -> tuple[list[dict[str, Any]], float]:
+    """A command's line for each text, and the seconds that it took after loading."""
+    rows = "".join(json.dumps({"text": text}) + "\n" for text in texts)
+    command = [RECKON, *arguments, "--jsonl", "-", "--timing"]
+    done = subprocess.run(command, input=rows, capture_output=True, text=True, check=True)
+    return [json.loads(line) for line in done.stdout.splitlines()], json.loads(done.stderr.splitlines()[-1])["seconds"]
+
+
+def best_times(contenders: dict[str, Callable[[], float]], rounds: int) -> dict[str, float]:
+    """They take turns, so that a noisy spell falls on all alike. One at twice the best peer's time stops early."""
+    best = {name: measure() for name, measure in contenders.items()}
+    peers = list(best.values())[1:]
+    for _ in range(rounds - 1):
+        for name, measure in contenders.items():
+            if best[name] < 2 * min(peers) or name == next(iter(best)):
+                best[name] = min(best[name], measure())
+    return best
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

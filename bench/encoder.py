@@ -1,10 +1,8 @@
 """Times `reckon embed` beside ONNX Runtime and OpenVINO, and compares all with PyTorch's f32."""
 
 import argparse
-import json
 import os
 import random
-import subprocess
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,22 +14,15 @@ os.environ["CI"] = "true"
 
 import numpy as np
 import torch
-from common import RECKON, ROOT, print_table, processor, read_texts
+from common import ROOT, best_times, print_table, processor, read_texts, run_reckon
 from encoder_peers import Peer, Run, all_peers
 from transformers import AutoModel, AutoTokenizer
 
 LENGTHS = [16, 64, 128, 512]
 
 
-def embed(model: str, texts: Sequence[str], *flags: str) -> tuple[list[dict[str, Any]], float]:
-    rows = "".join(json.dumps({"text": text}) + "\n" for text in texts)
-    command = [RECKON, "embed", "--model", model, "--jsonl", "-", "--timing", *flags]
-    done = subprocess.run(command, input=rows, capture_output=True, text=True, check=True)
-    return [json.loads(line) for line in done.stdout.splitlines()], json.loads(done.stderr.splitlines()[-1])["seconds"]
-
-
 def time_reckon(model: str, texts: Sequence[str], *flags: str) -> float:
-    return embed(model, texts, *flags)[1]
+    return run_reckon(["embed", "--model", model, *flags], texts)[1]
 
 
 def time_peer(runs: Sequence[Run], inputs: Sequence[Any]) -> float:
@@ -45,19 +36,13 @@ def time_peer(runs: Sequence[Run], inputs: Sequence[Any]) -> float:
         return time.perf_counter() - start
 
 
-def best_times(contenders: dict[str, Callable[[], float]], rounds: int) -> dict[str, float]:
-    """They take turns, so that a noisy spell falls on all alike."""
-    times = [{name: measure() for name, measure in contenders.items()} for _ in range(rounds)]
-    return {name: min(turn[name] for turn in times) for name in contenders}
-
-
 class Bench:
     def __init__(self, model: str, texts: list[str], rounds: int) -> None:
         self.model, self.rounds = model, rounds
         self.tokenizer = AutoTokenizer.from_pretrained(model)
         self.texts = [text for text in texts if len(self.ids(text)) <= 512]
         self.reference = AutoModel.from_pretrained(model).eval()
-        self.tokens_per_turn = 4096 if self.reference.num_parameters() < 50e6 else 1024
+        self.tokens_per_turn = 4096 if self.reference.num_parameters() < 50e6 else 512
         calibration = [self.ids(text) for text in self.texts[-32:]]
         self.peers: dict[str, Peer] = all_peers(model, ROOT / "build/bench" / model.split("/")[-1], calibration)
 
@@ -109,7 +94,9 @@ class Bench:
 
         with torch.no_grad():
             truth = pooled(lambda ids: self.reference(torch.tensor(ids)).last_hidden_state)
-        found = {"Reckon": np.array([row["embedding"] for row in embed(self.model, texts)[0]])}
+        found = {
+            "Reckon": np.array([row["embedding"] for row in run_reckon(["embed", "--model", self.model], texts)[0]])
+        }
         found |= {name: pooled(peer(1, -1)) for name, peer in self.peers.items()}
         cosines = {name: (embeddings * truth).sum(1) for name, embeddings in found.items()}
         return {name: f"{values.mean():.4f} / {values.min():.4f}" for name, values in cosines.items()}

@@ -4,6 +4,7 @@ Texts go one at a time, so no graph has padding or a padding mask to pay for.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -111,9 +112,11 @@ def open_vino(path: Path, model_id: str, quantize: Callable[[Any], Any]) -> Peer
 
 
 def all_peers(model_id: str, folder: Path, calibration: Sequence[list[int]]) -> dict[str, Peer]:
-    def calibrated(graph: Any) -> Any:
+    def calibrated(graph: Any, **options: Any) -> Any:
         rows = nncf.Dataset([np.array([ids]) for ids in calibration])
-        return nncf.quantize(graph, rows, model_type=nncf.ModelType.TRANSFORMER, subset_size=len(calibration))
+        return nncf.quantize(
+            graph, rows, model_type=nncf.ModelType.TRANSFORMER, subset_size=len(calibration), **options
+        )
 
     def exported(attention: Callable[..., Any]) -> Peer:
         path = folder / f"{attention.__name__}.onnx"
@@ -124,6 +127,9 @@ def all_peers(model_id: str, folder: Path, calibration: Sequence[list[int]]) -> 
         "ONNX Runtime, fused attention": exported(fused_attention),
         "ONNX Runtime, plain attention": exported(unmasked_attention),
         "OpenVINO, calibrated": open_vino(folder / "calibrated.xml", model_id, calibrated),
+        "OpenVINO, calibrated, symmetric": open_vino(
+            folder / "symmetric.xml", model_id, partial(calibrated, preset=nncf.QuantizationPreset.PERFORMANCE)
+        ),
         "OpenVINO, int8 weights": open_vino(folder / "weights.xml", model_id, nncf.compress_weights),
     }
     if published := PUBLISHED_EXPORTS.get(model_id):

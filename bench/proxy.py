@@ -77,7 +77,8 @@ def cpu(texts: list[str]) -> None:
             answered = requests_answered(load)
         return (proxy.cpu_seconds() - before) * 1e6 / answered
 
-    starts = {**PROXIES, "Reckon, screen only": partial(reckon, classifier={"encoder": "off"})}
+    starts = PROXIES.copy()
+    starts["Reckon, screen only"] = partial(reckon, classifier={"encoder": "off"})
     sizes = [conversations(texts, size) for size in (1024, 65536)]
     costs: dict[str, list[list[float]]] = {name: [] for name in sorted(starts)}
     with nginx() as first, nginx() as second:

@@ -1,9 +1,8 @@
 """Published tokenizers against the `tokenizers` package. Run by `make test-models`, outside CI."""
 
 import pytest
-from tokenizers import Tokenizer
-
 from harness import ENCODER, answers
+from tokenizers import Tokenizer
 
 MODELS = [ENCODER, "answerdotai/ModernBERT-base", "FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base"]
 
