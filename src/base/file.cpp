@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <random>
 #include <system_error>
+#include <thread>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -61,13 +62,18 @@ size_t File::size() const {
 }
 
 std::string File::identity() const {
-  constexpr int64_t kClockTickNanoseconds = 20'000'000;
-  struct stat status{};
-  timespec now{};
-  if (fstat(descriptor_, &status) != 0 || clock_gettime(CLOCK_REALTIME, &now) != 0) return "";
-  const auto nanoseconds = [](timespec time) { return time.tv_sec * 1'000'000'000 + time.tv_nsec; };
-  if (nanoseconds(now) - nanoseconds(status.st_ctim) < kClockTickNanoseconds) return "";
-  return concat(status.st_ino, " ", status.st_size, " ", nanoseconds(status.st_ctim));
+  // File times move in ticks. Once a tick has passed since the last change, any later one must show.
+  constexpr std::chrono::milliseconds kTick{20};
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    struct stat status{};
+    if (fstat(descriptor_, &status) != 0) break;
+    const auto changed = std::chrono::seconds(status.st_ctim.tv_sec) + std::chrono::nanoseconds(status.st_ctim.tv_nsec);
+    if (std::chrono::system_clock::now().time_since_epoch() - changed >= kTick) {
+      return concat(status.st_ino, " ", status.st_size, " ", changed.count());
+    }
+    std::this_thread::sleep_for(kTick);
+  }
+  return "";
 }
 
 size_t File::read_some(std::span<char> into) const {
@@ -90,12 +96,10 @@ void File::sync() const {
   if (fsync(descriptor_) != 0) fail_with_errno(errno, "write", path_);
 }
 
-MappedFile::MappedFile(const std::string& path) {
-  const File file = File::open(path);
-  identity_ = file.identity();
-  const size_t size = file.size();
+MappedFile::MappedFile(const std::string& path) : file_(File::open(path)) {
+  const size_t size = file_.size();
   if (size == 0) return;
-  const void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.descriptor(), 0);
+  const void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file_.descriptor(), 0);
   if (start == MAP_FAILED) fail_with_errno(errno, "read", path);
   bytes_ = {static_cast<const char*>(start), size};
 }

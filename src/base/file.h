@@ -20,7 +20,7 @@ class File {
   ~File();
 
   [[nodiscard]] size_t size() const;
-  // Changes when the file is written to or replaced. Empty if it changed so recently that the clock could miss more.
+  // Changes when the file is written to or replaced. Empty if that cannot be told, as while it is being written.
   [[nodiscard]] std::string identity() const;
   [[nodiscard]] size_t read_some(std::span<char> into) const;  // 0 at the end.
   void write(std::string_view bytes) const;
@@ -43,14 +43,14 @@ class MappedFile {
 
   [[nodiscard]] std::string_view bytes() const { return bytes_; }
 
-  [[nodiscard]] const std::string& identity() const { return identity_; }
+  [[nodiscard]] std::string identity() const { return file_.identity(); }
 
   // Takes the pages read so far out of this process's resident memory. They stay readable.
   void release_pages() const;
 
  private:
+  File file_;
   std::string_view bytes_;
-  std::string identity_;
 };
 
 std::string read_file(const std::string& path, size_t max_bytes);

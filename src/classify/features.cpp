@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "base/utf8.h"
+#include "encoder/tokenizer/unicode.h"
 
 namespace reckon::classify {
 namespace {
@@ -37,17 +38,30 @@ class Extractor {
     features_.reserve(text.size());
     for (size_t at = 0; at < text.size();) {
       const char32_t c = utf8::next(text, at);
-      const Kind kind = kind_of(c);
-      if (kind != kind_ || kind == Kind::kAlone) end_word();
-      kind_ = kind;
-      // Only the shape of a number says anything about the subject.
-      if (kind != Kind::kSpace) add_character(kind == Kind::kDigit ? U'0' : c);
+      if (c < 0xC0) {
+        read(c);
+        continue;
+      }
+      // Accents are dropped, so that it does not matter whether they come as characters of their own.
+      parts_.clear();
+      encoder::unicode::push_decomposed(c, {}, /*compatible=*/false, parts_);
+      for (const encoder::unicode::Character& part : parts_) {
+        if (part.combining_class == 0) read(part.c);
+      }
     }
     end_word();
     return std::move(features_);
   }
 
  private:
+  void read(char32_t c) {
+    const Kind kind = kind_of(c);
+    if (kind != kind_ || kind == Kind::kAlone) end_word();
+    kind_ = kind;
+    // Only the shape of a number says anything about the subject.
+    if (kind != Kind::kSpace) add_character(kind == Kind::kDigit ? U'0' : c);
+  }
+
   void add(uint64_t hash, float weight) {
     const auto bucket = static_cast<uint32_t>(Random::mix(hash) % kBuckets);
     if (seen_[bucket]) return;
@@ -77,6 +91,7 @@ class Extractor {
   }
 
   std::vector<Feature> features_;
+  std::vector<encoder::unicode::Character> parts_;
   std::bitset<kBuckets> seen_;
   Kind kind_ = Kind::kSpace;
   uint64_t word_ = 0;

@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "base/file.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "json/lines.h"
 
@@ -11,6 +12,7 @@ namespace reckon::cli {
 std::vector<std::string> read_texts(const std::string& path) {
   std::vector<std::string> texts;
   json::for_each_row(path, [&](const json::Row& row) { texts.push_back(row.required_string("text")); });
+  if (texts.empty()) log::warn(path + " has no rows");
   return texts;
 }
 

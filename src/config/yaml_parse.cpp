@@ -73,6 +73,8 @@ namespace {
 std::string syntax_remedy(const std::string& text, size_t line_index) {
   const std::vector<std::string_view> lines = split(text, '\n');
   const std::string_view line = lines[std::min(line_index, lines.size() - 1)];
+  if (text.find("\u00A0") != std::string::npos) return "replace the no-break spaces in the file with plain ones";
+  if (line.starts_with("```")) return "remove the ``` lines";
   if (line.starts_with('\t') || line.find(" \t") != std::string_view::npos) return "indent with spaces, not tabs";
   if (line.find("${") != std::string_view::npos || line.find("//[") != std::string_view::npos) {
     return R"(put quotes around a value that holds ${...} or an IPv6 address, as in ["${KEY}"])";

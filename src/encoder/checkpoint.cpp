@@ -34,8 +34,8 @@ Checkpoint::Checkpoint(hub::Model& model, Arithmetic arithmetic)
   if (!parsed) reject_config(parsed.error().what + ": " + parsed.error().cause);
   config_ = std::move(*parsed);
   for (const auto& [name, tensor] : file_.tensors()) names_[plain_name(name)] = name;
-  if (arithmetic.precision == Precision::kInt8 && !file_.identity().empty())
-    cache_.emplace(file_.identity() + config_text_);
+  const std::string identity = arithmetic.precision == Precision::kInt8 ? file_.identity() : "";
+  if (!identity.empty()) cache_.emplace(identity + config_text_);
 }
 
 void Checkpoint::reject_config(std::string cause) const {

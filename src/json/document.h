@@ -120,6 +120,7 @@ class Document {
   static Result<Document> parse(std::string_view text, const Limits& limits = {});
 
   [[nodiscard]] Value root() const { return nodes_.empty() ? Value() : Value(text_.data(), nodes_.data()); }
+  [[nodiscard]] size_t index_bytes() const { return nodes_.size() * sizeof(Node); }
   [[nodiscard]] std::string_view text() const { return text_; }
 
  private:

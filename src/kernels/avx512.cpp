@@ -78,15 +78,7 @@ template <size_t Rows>
       totals[r][1] += to_floats(load<Ints>(&sums[r][1])) * scales[r];
     }
   }
-  const size_t stride = m.outputs;
-  RECKON_UNROLL
-  for (size_t half = 0; half < 2; ++half) {
-    const size_t at = column + half * kPanel;
-    const Floats scale = load(m.scales + at);
-    const Floats bias = load(m.bias + at);
-    RECKON_UNROLL
-    for (size_t r = 0; r < Rows; ++r) store(out + r * stride + at, totals[r][half] * scale + bias);
-  }
+  store_tile(totals, m, column, out);
 }
 
 void multiply_int8(const Int8Rows& rows, const Int8Matrix& m, float* out) {

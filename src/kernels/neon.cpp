@@ -55,11 +55,7 @@ template <size_t Rows>
       for (size_t v = 0; v < kPanelVectors; ++v) totals[r][v] += vcvtq_f32_s32(sums[r][v]) * scales[g * kTileRows + r];
     }
   }
-  for (size_t r = 0; r < Rows; ++r) {
-    for (size_t v = 0, at = column; v < kPanelVectors; ++v, at += kLanes) {
-      store(out + r * m.outputs + at, totals[r][v] * load(m.scales + at) + load(m.bias + at));
-    }
-  }
+  store_tile(totals, m, column, out);
 }
 
 void multiply_int8(const Int8Rows& rows, const Int8Matrix& m, float* out) {

@@ -118,6 +118,20 @@ RECKON_INLINE Floats rough_gelu(Floats v) {
   return larger(v, Floats{}) - 0.5F * (z / (p * p));
 }
 
+// The end of an int8 tile: the outputs' scales and biases, applied on the way from the registers.
+template <size_t Rows, size_t Vectors>
+RECKON_INLINE void store_tile(const Floats (&totals)[Rows][Vectors], const Int8Matrix& m, size_t column, float* out) {
+  const size_t stride = m.outputs;
+  RECKON_UNROLL
+  for (size_t v = 0; v < Vectors; ++v) {
+    const size_t at = column + v * kLanes;
+    const Floats scale = load(m.scales + at);
+    const Floats bias = load(m.bias + at);
+    RECKON_UNROLL
+    for (size_t r = 0; r < Rows; ++r) store(out + r * stride + at, totals[r][v] * scale + bias);
+  }
+}
+
 template <size_t N>
 struct RowCount {
   static constexpr size_t kValue = N;

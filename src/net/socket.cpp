@@ -150,10 +150,11 @@ Task<Io> Socket::connect(const HostPort& address, Instant deadline) {
     error_code is_name;
     const auto ip = asio::ip::make_address(address.host, is_name);
     if (!is_name) return s.socket.async_connect({ip, address.port}, done);
-    resolver.async_resolve(address.host, concat(address.port), [self = state_, done](error_code result, auto found) {
-      if (result || self->closed) return done(result);
-      asio::async_connect(self->socket, found, done);
-    });
+    resolver.async_resolve(address.host, concat(address.port),
+                           [self = state_, done](error_code result, const auto& found) {
+                             if (result || self->closed) return done(result);
+                             asio::async_connect(self->socket, found, done);
+                           });
   };
   co_await Suspend(start);
   s.set_options();

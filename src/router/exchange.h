@@ -30,6 +30,7 @@ class Exchange {
 
   // The way in (exchange.cpp). Call read() or refuse(), and then advance() until there is an Answer or a reply.
   void read(std::string body);  // Takes time in proportion to the body, and may run on another thread.
+  [[nodiscard]] size_t held_request_bytes() const { return payload_ ? payload_->held_bytes() : 0; }
   void refuse(const Error& error);
   Step advance(Instant now);
 

@@ -25,6 +25,11 @@ class Payload {
   [[nodiscard]] const api::View& view() const { return view_; }
   [[nodiscard]] size_t size() const { return bytes_.size(); }
 
+  // With what was made of it, which for a body of many tiny values is several times its size.
+  [[nodiscard]] size_t held_bytes() const {
+    return size() + document_.index_bytes() + view_.segments.size() * sizeof(api::Segment);
+  }
+
   // The pieces are valid until the next call.
   std::vector<std::string_view> edited(const api::Route& route, const Edits& edits);
 

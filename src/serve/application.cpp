@@ -100,7 +100,7 @@ class Application {
   }
 
   void run() {
-    std::vector<std::jthread> threads;
+    std::deque<std::jthread> threads;
     for (net::Loop& loop : loops_) threads.emplace_back([&loop] { loop.run(); });
     net::spawn(supervise());
     control_.run();

@@ -46,13 +46,15 @@ class Relay {
     Result<std::string> body = co_await request_.read_body(body_claim_);
     if (!body) co_return refuse(body.error());
     request_.watch([this] { on_client_left(); });
-    if (body->size() <= kLargestInlineBody && !is_encoded(request_.head())) co_return exchange_.read(std::move(*body));
+    const bool encoded = is_encoded(request_.head());
     const std::function<void()> read = [&] {
-      if (is_encoded(request_.head())) {
+      if (encoded)
         body = net::decompress(request_.head().get("content-encoding"), *body, limits().decompressed_body, body_claim_);
-      }
-      body ? exchange_.read(std::move(*body)) : refuse(body.error());
+      if (!body) return refuse(body.error());
+      exchange_.read(std::move(*body));
+      if (!body_claim_.resize(exchange_.held_request_bytes())) refuse(net::memory_is_full());
     };
+    if (body->size() <= kLargestInlineBody && !encoded) co_return read();
     co_await request_.loop().offload(read);
   }
 

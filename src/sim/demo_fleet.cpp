@@ -38,6 +38,7 @@ net::Task<> DemoFleet::close() {
 
 std::vector<Url> DemoFleet::urls() const {
   std::vector<Url> all;
+  all.reserve(servers_.size());
   for (const net::Server& server : servers_) all.push_back({.address = server.address()});
   return all;
 }

@@ -152,6 +152,7 @@ void TensorFileWriter::add(std::string name, Shape shape, std::string_view bytes
 
 void TensorFileWriter::save(const std::string& path) {
   std::vector<std::string_view> pieces;
+  pieces.reserve(tensors_.size() + 2);
   for (const Tensor& tensor : tensors_) pieces.push_back(tensor.bytes);
   metadata_["checksum"] = hex(hash64(pieces));
   json::Writer writer;

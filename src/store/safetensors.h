@@ -42,7 +42,7 @@ class TensorFile {
   void require_format(std::string_view kind, int newest_version) const;
 
   [[noreturn]] void reject(std::string cause) const;
-  [[nodiscard]] const std::string& identity() const { return file_.identity(); }
+  [[nodiscard]] std::string identity() const { return file_.identity(); }
   void release_pages() const { file_.release_pages(); }
 
  private:

@@ -49,6 +49,7 @@ TEST(Config, NamesTheLineTheKeyAndTheRemedy) {
       {"models:\n  - replicas: [${A}]", "line 2", "put quotes"},
       {"models:\n  - replicas: [http://[::1]:8000]", "line 2", "put quotes"},
       {"admin:\n\tlisten: 1", "line 2", "spaces, not tabs"},
+      {"admin:\u00A0{}\nlisten: 1", "line 2", "no-break spaces"},
       {"timeouts: {reply: soon}", "timeouts.reply", "such as 250ms"},
       {"limits: {body: -1}", "limits.body", "such as 64KB"},
       {"version: 2\nnew_key: 1", R"(line 1, key "version")", "upgrade Reckon"},

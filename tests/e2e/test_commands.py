@@ -30,6 +30,11 @@ def test_classify_names_subjects_and_leaves_everyday_prompts_alone():
     assert json.loads(run("classify", SUBJECTS["math"]).stdout) == rows[0]
 
 
+def test_both_ways_to_write_an_accent_are_read_alike():
+    composed, decomposed = answers("classify", texts=["Hi, caf\u00e9 \ud55c", "Hi, cafe\u0301 \u1112\u1161\u11ab"])
+    assert composed == decomposed
+
+
 def test_classify_follows_the_configured_table(tmp_path):
     config = tmp_path / "c.yaml"
     config.write_text("reasoning:\n  categories: {law: on, math: off}\n")

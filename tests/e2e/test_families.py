@@ -107,13 +107,12 @@ def test_an_inconsistent_or_unsupported_config_is_named(tmp_path, change, messag
 
 
 def test_changed_weights_do_not_come_from_the_cache(tmp_path):
-    def embed_twice(**options):
-        folder = write_checkpoint(tmp_path / "model", MODERN_SEQUENCE, **options)
-        return [answers("embed", "--model", folder, texts=["a b"]) for _ in range(3)][-1]
+    def embed(**options):
+        return answers("embed", "--model", write_checkpoint(tmp_path / "m", MODERN_SEQUENCE, **options), texts=["a b"])
 
-    before = embed_twice()
+    before = embed()
     assert list(tmp_path.glob("cache/weights/*"))
-    assert embed_twice(change=lambda name, values: -values if "mlp.Wo" in name else values) != before
+    assert embed(change=lambda name, values: -values if "mlp.Wo" in name else values) != before
 
 
 @pytest.mark.threads

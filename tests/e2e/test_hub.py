@@ -68,7 +68,6 @@ def test_a_download_that_never_comes_whole_leaves_nothing_behind(hub, tmp_path):
 
 def test_quantised_weights_are_cached_and_made_again_if_damaged(hub, tmp_path):
     first = hub.embed()
-    hub.embed()
     [cached] = tmp_path.glob("reckon/weights/*")
     whole, inode = cached.read_bytes(), cached.stat().st_ino
     assert (hub.embed().stdout, cached.stat().st_ino) == (first.stdout, inode)

@@ -75,6 +75,7 @@ def test_buffered_bytes_are_limited_in_total(serve, held_backend):
         held_backend.release.set()
         assert read_reply(first).status == 200
     assert router.send(large).status == 200
+    assert "limits.buffered_total" in router.send(chat(many=[0] * 100_000)).error()
 
 
 def test_a_full_fleet_queues_within_limits(serve, held_backend):

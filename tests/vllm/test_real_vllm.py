@@ -5,6 +5,7 @@ import socket
 import subprocess
 import urllib.request
 
+import anthropic
 import openai
 import pytest
 from harness import GREETING, PROOF, ROOT, Router, chat, eventually
@@ -99,3 +100,34 @@ def test_a_client_that_leaves_stops_the_generation(router, stream):
     with router.begin(chat(max_tokens=1900, ignore_eos=True, stream=stream)):
         eventually(lambda: vllm_is_running_a_request(router))
     eventually(lambda: not vllm_is_running_a_request(router), seconds=10)
+
+
+def test_the_switch_also_arrives_on_responses_and_messages(router):
+    """Off adds a longer ending to the prompt than on, which shows in the token count."""
+
+    def responses(**own):
+        return router.openai.responses.create(model="auto", input=PROOF, max_output_tokens=2, extra_body=own).usage
+
+    def messages(**own):
+        client = anthropic.Anthropic(base_url=router.url, api_key="none", max_retries=0)
+        with client, client.messages.stream(**chat(PROOF), max_tokens=2, extra_body=own) as stream:
+            return stream.get_final_message().usage
+
+    for usage in [responses, messages]:
+        on, off = (usage(chat_template_kwargs={"enable_thinking": mode}).input_tokens for mode in [True, False])
+        assert usage().input_tokens == on != off
+
+
+def test_a_stored_response_can_be_continued_and_fetched(router):
+    events = list(router.openai.responses.create(model="auto", input=GREETING, max_output_tokens=3, stream=True))
+    assert events[-1].type in ("response.completed", "response.incomplete")
+    name = events[0].response.id
+    assert router.openai.responses.retrieve(name).id == name
+    more = router.openai.responses.create(model="auto", input="Go on.", previous_response_id=name, max_output_tokens=2)
+    assert more.previous_response_id == name
+
+
+def test_its_management_routes_are_out_of_reach(router):
+    with urllib.request.urlopen(router.vllm_url + "/reset_prefix_cache", b"") as direct:
+        assert direct.status == 200
+    assert router.send(path="/reset_prefix_cache").status == 404
