@@ -19,7 +19,8 @@ target_link_libraries(unit_tests PRIVATE cli simdjson::simdjson GTest::gmock GTe
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   add_library(emulated_avx512 OBJECT ../src/kernels/avx512.cpp)
   target_compile_definitions(emulated_avx512 PRIVATE RECKON_EMULATE_AVX512 kAvx512=kEmulatedAvx512)
-  target_compile_options(emulated_avx512 PRIVATE -O1 -fno-strict-aliasing)
+  # With sanitizers, the unrolled emulation takes many minutes to compile.
+  target_compile_options(emulated_avx512 PRIVATE -O1 -fno-strict-aliasing -fno-sanitize=all)
   target_include_directories(emulated_avx512 PRIVATE ../src)
   set_target_properties(emulated_avx512 PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   target_link_libraries(unit_tests PRIVATE emulated_avx512)
