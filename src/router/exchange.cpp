@@ -152,16 +152,23 @@ bool Exchange::asks_for_usage() const {
   return payload_->view().can_ask_for_usage && snapshot_->config.ask_for_usage.value_or(snapshot_->config.classifies());
 }
 
+// Whether a reload has brought replicas that this request's snapshot lacks, perhaps in place of its own.
+bool Exchange::has_new_replicas() const {
+  const auto latest = router_.snapshot();
+  return std::ranges::any_of(latest->catalog.replicas(),
+                             [&](const auto& entry) { return !snapshot_->catalog.replicas().contains(entry.first); });
+}
+
 // No replica of the model can take the request.
 void Exchange::move_on(State why) {
   if (itinerary_->move_to_next_model()) {
     stage_ = Stage::kNeedsChoice;
+  } else if (why == State::kNoReplica && has_new_replicas()) {
+    itinerary_.reset();
+    snapshot_ = router_.snapshot();
+    stage_ = Stage::kNeedsModel;
   } else if (decision_.attempts > 0) {
     stage_ = Stage::kAnswered;  // With what the last attempt gave.
-  } else if (auto latest = router_.snapshot(); why == State::kNoReplica && latest != snapshot_) {
-    itinerary_.reset();  // A reload replaced the replicas while the request was arriving or queued.
-    snapshot_ = std::move(latest);
-    stage_ = Stage::kNeedsModel;
   } else {
     refuse(no_capacity(itinerary_->model(), why));
   }

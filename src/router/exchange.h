@@ -58,6 +58,7 @@ class Exchange {
   Send prepare_attempt(ReplicaId replica);
   void move_on(schedule::Placement::State why);
   [[nodiscard]] bool asks_for_usage() const;
+  [[nodiscard]] bool has_new_replicas() const;
 
   void retry_or_answer(Answer answer, std::string_view cause, bool costs_budget);
   void take_facts(const api::ReplyFacts& facts);

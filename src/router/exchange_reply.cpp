@@ -41,7 +41,7 @@ void Exchange::retry_or_answer(Answer answer, std::string_view cause, bool costs
   if (cause != kUnreachable) itinerary_->mark_reached();
   decision_.outcome = answer_.status >= 500 ? Outcome::kReplicaError : Outcome::kAnswered;
   stage_ = Stage::kAnswered;
-  if (!itinerary_->can_go_on(snapshot_->config.retries.attempts)) return;
+  if (!itinerary_->can_go_on(snapshot_->config.retries.attempts) && !has_new_replicas()) return;
   if (costs_budget && !router_.dispatcher.try_spend_retry()) return router_.statistics.count_retry_denied();
   stage_ = Stage::kNeedsReplica;
 }

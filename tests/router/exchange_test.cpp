@@ -126,6 +126,12 @@ TEST_F(Routing, ARequestThatAReloadOvertakesGoesToTheNewReplicas) {
   configure("models: [{name: m, replicas: h:2}]");
   sent();
   EXPECT_EQ(exchange->decision().replica, "http://h:2");
+  configure("models: [{name: m, replicas: h:3}]");
+  reply(503);
+  sent();
+  EXPECT_EQ(exchange->decision().replica, "http://h:3");
+  reply(503);
+  EXPECT_EQ(answer().status, 503);
 }
 
 }  // namespace
