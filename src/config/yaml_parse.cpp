@@ -1,6 +1,8 @@
+#include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
 #include <set>
+#include <sstream>
 
 #include "base/text.h"
 #include "config/yaml.h"
@@ -70,6 +72,35 @@ class TreeBuilder {
 
 namespace {
 
+// At a stray comma, yaml-cpp finds one empty document after another and never moves on. This throws there.
+class StallCheck final : public YAML::EventHandler {
+ public:
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    if (std::exchange(start_, mark.pos) == mark.pos) throw YAML::ParserException(mark, "a stray character");
+  }
+
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark&, YAML::anchor_t) override {}
+  void OnAlias(const YAML::Mark&, YAML::anchor_t) override {}
+  void OnScalar(const YAML::Mark&, const std::string&, YAML::anchor_t, const std::string&) override {}
+  void OnSequenceStart(const YAML::Mark&, const std::string&, YAML::anchor_t, YAML::EmitterStyle::value) override {}
+  void OnSequenceEnd() override {}
+  void OnMapStart(const YAML::Mark&, const std::string&, YAML::anchor_t, YAML::EmitterStyle::value) override {}
+  void OnMapEnd() override {}
+
+ private:
+  int start_ = -1;
+};
+
+std::vector<YAML::Node> load_documents(const std::string& text) {
+  std::istringstream input(text);
+  YAML::Parser parser(input);
+  StallCheck check;
+  while (parser.HandleNextDocument(check)) {
+  }
+  return YAML::LoadAll(text);
+}
+
 std::string syntax_remedy(const std::string& text, size_t line_index) {
   const std::vector<std::string_view> lines = split(text, '\n');
   const std::string_view line = lines[std::min(line_index, lines.size() - 1)];
@@ -87,7 +118,7 @@ std::string syntax_remedy(const std::string& text, size_t line_index) {
 Node Node::parse(const std::string& text, const std::string& name) {
   std::vector<YAML::Node> documents;
   try {
-    documents = YAML::LoadAll(text);
+    documents = load_documents(text);
   } catch (const YAML::Exception& error) {
     const auto line = static_cast<size_t>(std::max(error.mark.line, 0));
     fail(Fault::kBadConfig, concat(name, ", line ", line + 1), "this is not valid YAML: " + error.msg,

@@ -56,6 +56,7 @@ TEST(Config, NamesTheLineTheKeyAndTheRemedy) {
       {"families: [{name: f, on: {effort: high}}]", "families[0]", "give both"},
       {"listen: 1\n---\nthreads: 2", "line 3", "remove the ---"},
       {"a: &a [*a]", "line 1", "aliases"},
+      {"{a: 1},", "line 1", "check the indentation"},
   };
   for (const auto& c : cases) {
     EXPECT_THAT(failure_of([&] { parse(c.text, "f.yaml"); }),
