@@ -43,7 +43,7 @@ reckon_library(router policy schedule audit fleet metrics)
 
 reckon_library(serve router)
 reckon_library(sim net api)
-reckon_library(learn classify)
+reckon_library(learn policy)
 reckon_embed(learn learn/prompts.txt)
 
 reckon_library(cli serve sim learn)

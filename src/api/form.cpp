@@ -28,26 +28,27 @@ std::string_view parameter(std::string_view header, std::string_view name) {
   return {};
 }
 
-bool names_model(std::string_view headers) {
-  return std::ranges::any_of(split(headers, '\n'), [](std::string_view line) {
-    return lower(line).starts_with("content-disposition:") && parameter(line, "name") == "model";
+bool is_named(std::string_view headers, std::string_view name) {
+  return std::ranges::any_of(split(headers, '\n'), [&](std::string_view line) {
+    return lower(line).starts_with("content-disposition:") && parameter(line, "name") == name;
   });
 }
 
 }  // namespace
 
-std::optional<std::string_view> find_form_model(std::string_view content_type, std::string_view body) {
+std::vector<std::string_view> find_form_fields(std::string_view content_type, std::string_view body,
+                                               std::string_view name) {
   const std::string_view boundary = parameter(content_type, "boundary");
-  if (boundary.empty() || boundary.size() > kLongestBoundary) return std::nullopt;
+  if (boundary.empty() || boundary.size() > kLongestBoundary) return {};
   const std::string delimiter = concat("\r\n--", boundary);
-  std::optional<std::string_view> model;
+  std::vector<std::string_view> fields;
   for (size_t end = find(body, delimiter); end != std::string_view::npos; end = find(body, delimiter)) {
     const std::string_view part = body.substr(0, end);
     const size_t gap = find(part.substr(0, kLongestPartHeaders), "\r\n\r\n");
-    if (gap != std::string_view::npos && names_model(part.substr(0, gap))) model = part.substr(gap + 4);
+    if (gap != std::string_view::npos && is_named(part.substr(0, gap), name)) fields.push_back(part.substr(gap + 4));
     body.remove_prefix(end + delimiter.size());
   }
-  return model;
+  return fields;
 }
 
 }  // namespace reckon::api

@@ -8,12 +8,6 @@ namespace {
 
 using json::Value;
 
-Role role_of(Value name) {
-  if (name.equals("user")) return Role::kUser;
-  if (name.equals("assistant")) return Role::kAssistant;
-  return name.equals("system") || name.equals("developer") ? Role::kSystem : Role::kTool;
-}
-
 // Content is a string or an array of parts, in any role. Anthropic's tool results are parts of a user's message.
 void add_content(View& view, Role role, size_t turn, Value content) {
   if (content.is_string()) view.segments.push_back({role, turn, content});
@@ -48,6 +42,12 @@ bool can_ask_for_usage(Value body) {
 }
 
 }  // namespace
+
+Role role_of(Value name) {
+  if (name.equals("user")) return Role::kUser;
+  if (name.equals("assistant")) return Role::kAssistant;
+  return name.equals("system") || name.equals("developer") ? Role::kSystem : Role::kTool;
+}
 
 std::string View::question() const {
   std::string text;

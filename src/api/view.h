@@ -12,7 +12,9 @@ namespace reckon::api {
 
 enum class Role : uint8_t { kSystem, kUser, kAssistant, kTool };
 
-// One string that the model will read.
+Role role_of(json::Value name);
+
+// One string of a message's own text.
 struct Segment {
   Role role;
   size_t turn;

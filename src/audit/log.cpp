@@ -12,15 +12,6 @@ namespace {
 
 constexpr int kFormatVersion = 1;
 
-std::string timestamp(WallTime time) {
-  const auto milliseconds = std::chrono::duration_cast<std::chrono::milliseconds>(time.time_since_epoch()).count();
-  const std::time_t whole = milliseconds / 1000;
-  std::tm parts{};
-  char text[32];
-  std::strftime(text, sizeof text, "%FT%T", gmtime_r(&whole, &parts));
-  return concat(text, ".", concat(1000 + milliseconds % 1000).substr(1), "Z");
-}
-
 void write_signals(json::Writer& line, const std::vector<SignalRecord>& signals) {
   line.key("signals").begin_object();
   for (const SignalRecord& signal : signals) {
@@ -32,9 +23,30 @@ void write_signals(json::Writer& line, const std::vector<SignalRecord>& signals)
   line.end_object();
 }
 
+void write_guards(json::Writer& line, const GuardRecord& guards) {
+  line.key("guards").begin_object().field("effect", name_of(guards.effect));
+  if (guards.injection) line.field("injection", true);
+  if (!guards.pii.empty()) {
+    line.key("pii").begin_object();
+    for (const auto& [type, count] : guards.pii) line.field(type, count);
+    line.end_object();
+  }
+  if (guards.unchecked_bytes > 0) line.field("unchecked", guards.unchecked_bytes);
+  line.end_object();
+}
+
 double rounded(double value) { return std::round(value * 1000) / 1000; }
 
 }  // namespace
+
+std::string timestamp(WallTime time) {
+  const auto milliseconds = std::chrono::duration_cast<std::chrono::milliseconds>(time.time_since_epoch()).count();
+  const std::time_t whole = milliseconds / 1000;
+  std::tm parts{};
+  char text[32];
+  std::strftime(text, sizeof text, "%FT%T", gmtime_r(&whole, &parts));
+  return concat(text, ".", concat(1000 + milliseconds % 1000).substr(1), "Z");
+}
 
 std::string format_record(const Decision& d) {
   json::Writer line;
@@ -58,6 +70,7 @@ std::string format_record(const Decision& d) {
   text_if_any("reasoning", d.reasoning);
   if (d.why != Why::kNoTemplate) line.field("why", name_of(d.why));
   if (!d.signals.empty()) write_signals(line, d.signals);
+  if (d.guards.effect != GuardEffect::kNone || d.guards.unchecked_bytes > 0) write_guards(line, d.guards);
   text_if_any("replica", d.replica);
   line.field("attempts", d.attempts).field("status", d.status).field("outcome", name_of(d.outcome));
   count_if_any("input_tokens", d.usage.input);

@@ -12,6 +12,7 @@
 
 namespace reckon::audit {
 
+std::string timestamp(WallTime time);  // RFC 3339, in UTC.
 std::string format_record(const Decision& decision);
 
 class Log {

@@ -12,6 +12,10 @@ namespace reckon {
 // Who is at fault and how, which decides the HTTP status and the exit code.
 enum class Fault : uint8_t {
   kBadInput,
+  kBlocked,
+  kBadKey,
+  kForbidden,
+  kOverLimit,
   kNotFound,
   kWrongMethod,
   kTooSlow,

@@ -21,26 +21,34 @@ class TenantLru {
     bool operator==(const Key&) const = default;
   };
 
+  // `capacity` is for the entries' weights together.
   explicit TenantLru(size_t capacity) : capacity_(capacity) {}
 
   [[nodiscard]] Key key(TenantId tenant, std::string_view text) const { return {tenant, hash64(text, seed_)}; }
+  // For a text that comes in parts.
+  static Key extend(Key key, std::string_view more) { return {key.tenant, hash64(more, key.hash)}; }
 
   std::optional<Value> find(Key key) {
     const std::lock_guard lock(mutex_);
     const auto found = index_.find(key);
     if (found == index_.end()) return std::nullopt;
     order_.splice(order_.begin(), order_, found->second);
-    return found->second->second;
+    return found->second->value;
   }
 
-  void put(Key key, Value value) {
+  void put(Key key, Value value, size_t weight = 1) {
     const std::lock_guard lock(mutex_);
-    const auto [slot, is_new] = index_.try_emplace(key);
-    if (!is_new) order_.erase(slot->second);
-    slot->second = order_.emplace(order_.begin(), key, std::move(value));
-    if (index_.size() > capacity_) {
-      index_.erase(order_.back().first);
-      order_.pop_back();
+    if (const auto known = index_.find(key); known != index_.end()) erase(known->second);
+    index_[key] = order_.insert(order_.begin(), {key, std::move(value), weight});
+    weight_ += weight;
+    while (weight_ > capacity_) erase(std::prev(order_.end()));
+  }
+
+  void forget(TenantId tenant) {
+    const std::lock_guard lock(mutex_);
+    for (auto entry = order_.begin(); entry != order_.end();) {
+      const auto current = entry++;
+      if (current->key.tenant == tenant) erase(current);
     }
   }
 
@@ -48,9 +56,21 @@ class TenantLru {
   struct KeyHash {
     size_t operator()(Key key) const noexcept { return key.hash + static_cast<size_t>(key.tenant); }
   };
-  using Order = std::list<std::pair<Key, Value>>;
+  struct Entry {
+    Key key;
+    Value value;
+    size_t weight;
+  };
+  using Order = std::list<Entry>;
+
+  void erase(typename Order::iterator entry) {
+    weight_ -= entry->weight;
+    index_.erase(entry->key);
+    order_.erase(entry);
+  }
 
   size_t capacity_;
+  size_t weight_ = 0;
   uint64_t seed_ = Random::from_entropy().next();
   std::mutex mutex_;
   Order order_;

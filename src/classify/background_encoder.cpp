@@ -5,14 +5,14 @@
 
 namespace reckon::classify {
 
-void BackgroundEncoder::start(const std::string& source, encoder::PoolLimits limits, Prepare prepare,
-                              std::string consequence) {
+void BackgroundEncoder::start(const std::string& source, const store::TensorFile* adapter, encoder::PoolLimits limits,
+                              Prepare prepare, std::string consequence) {
   state_ = EncoderState::kLoading;
   loader_ = std::jthread(
       [=, this, prepare = std::move(prepare), consequence = std::move(consequence)](const std::stop_token& stop) {
         try {
           hub::Model files(source, hub::Settings::from_environment(), stop);
-          encoder_ = std::make_unique<encoder::Encoder>(files, encoder::Precision::kInt8);
+          encoder_ = std::make_unique<encoder::Encoder>(files, encoder::Precision::kInt8, adapter);
           prepare(*encoder_, files);
           pool_ = std::make_unique<encoder::Pool>(encoder_->transformer(), limits);
           state_ = EncoderState::kReady;

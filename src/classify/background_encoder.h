@@ -18,7 +18,8 @@ class BackgroundEncoder {
   using Prepare = std::function<void(encoder::Encoder&, hub::Model&)>;
 
   // `consequence` starts the warning if it cannot be loaded.
-  void start(const std::string& source, encoder::PoolLimits limits, Prepare prepare, std::string consequence);
+  void start(const std::string& source, const store::TensorFile* adapter, encoder::PoolLimits limits, Prepare prepare,
+             std::string consequence);
 
   [[nodiscard]] EncoderState state() const { return state_; }
   void await() const { state_.wait(EncoderState::kLoading); }

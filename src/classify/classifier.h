@@ -1,9 +1,9 @@
-// The cascade: the screen reads every text, and the encoder reads those that the screen is unsure of.
+// The trained models and their encoder. The screen reads every text's subject, and the encoder reads the windows that
+// the screen is unsure of or that a guard needs.
 #pragma once
 
-#include <functional>
-
 #include "base/lru.h"
+#include "classify/adapter.h"
 #include "classify/background_encoder.h"
 #include "classify/subject_model.h"
 #include "config/config.h"
@@ -19,25 +19,36 @@ struct Reading {
 // Safe to use from many threads.
 class Classifier {
  public:
-  // Loads the screen, or throws a Failure, and starts to load the encoder in the background.
+  // Loads the screens, or throws a Failure, and starts to load the encoder in the background.
   Classifier(const config::Classifier& settings, encoder::PoolLimits limits);
 
   [[nodiscard]] const SubjectModel& model() const { return model_; }
+  [[nodiscard]] const Adapter* adapter() const { return adapter_ ? &*adapter_ : nullptr; }
+  [[nodiscard]] const InjectionScreen& injection_screen() const { return injection_screen_; }
   [[nodiscard]] const BackgroundEncoder& encoder() const { return encoder_; }
+  [[nodiscard]] size_t threads() const { return threads_; }
+  [[nodiscard]] bool can_guard() const { return adapter_ && encoder_.state() == EncoderState::kReady; }
 
   // `text` is an excerpt(). The encoder's earlier answer for this tenant and text is used if there is one.
   Reading screen(TenantId tenant, std::string_view text);
 
-  // Asks the encoder. `done` is called on another thread, with nothing if the encoder could not start in time.
+  // These two ask the encoder. `done` is called on any thread, with nothing if the encoder could not start in time.
   // False, and no call, if the encoder is unavailable or its queue is full.
   bool refine(TenantId tenant, std::string_view text, Instant start_by,
-              std::function<void(std::optional<Reading>)> done);
+              std::function<void(std::optional<Reading>)> done, encoder::Urgency urgency = encoder::Urgency::kQuick);
+  bool read(encoder::Job window, std::function<void(std::shared_ptr<const WindowReading>)> done);
 
  private:
   static constexpr size_t kRememberedTexts = 32'768;
+  static constexpr size_t kRememberedWindows = 4096;
 
+  std::string folder_;
   SubjectModel model_;
-  TenantLru<Subject> remembered_{kRememberedTexts};
+  std::optional<Adapter> adapter_;
+  InjectionScreen injection_screen_;
+  size_t threads_;
+  TenantLru<Reading> remembered_{kRememberedTexts};
+  TenantLru<std::shared_ptr<const WindowReading>> windows_{kRememberedWindows};
   BackgroundEncoder encoder_;  // Last, so that its threads end first.
 };
 

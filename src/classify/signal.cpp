@@ -23,7 +23,7 @@ size_t code_points(std::string_view text) {
 
 Signal::Signal(config::Signal settings, encoder::PoolLimits limits) : settings_(std::move(settings)) {
   encoder_.start(
-      settings_.model, limits, [this](encoder::Encoder& model, hub::Model& files) { load_head(model, files); },
+      settings_.model, nullptr, limits, [this](encoder::Encoder& model, hub::Model& files) { load_head(model, files); },
       concat("the signal ", quote(settings_.name), " is unavailable"));
 }
 

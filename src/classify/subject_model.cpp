@@ -27,12 +27,12 @@ float dot(const float* a, std::span<const float> b) {
   return std::accumulate(sums, sums + 8, 0.0F);
 }
 
+}  // namespace
+
 std::vector<float> affine(const std::vector<float>& matrix, std::vector<float> bias, std::span<const float> input) {
   for (size_t row = 0; row < bias.size(); ++row) bias[row] += dot(&matrix[row * input.size()], input);
   return bias;
 }
-
-}  // namespace
 
 Scores Screen::score(std::string_view text) const {
   const std::vector<Feature> features = extract_features(text);
@@ -138,13 +138,13 @@ void SubjectModel::save(const std::string& folder) const {
   file.save(concat(folder, kFileName));
 }
 
-std::string shipped_models_folder() {
+std::string shipped_models_folder(const std::string& profile) {
   std::error_code ignored;
   const auto prefix = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
-  for (const std::string folder : {prefix / "share/reckon/models", prefix / "models"}) {
+  for (const std::string folder : {prefix / "share/reckon/models" / profile, prefix / "models" / profile}) {
     if (std::filesystem::exists(concat(folder, kFileName), ignored)) return folder;
   }
-  fail(Fault::kBadConfig, "cannot find Reckon's trained models",
+  fail(Fault::kBadConfig, "cannot find Reckon's trained models for the profile " + quote(profile),
        concat("they are in neither ", prefix.string(), "/share/reckon/models nor ", prefix.string(), "/models"),
        "run the program from its checkout or installation, or set classifier.models to their folder");
 }

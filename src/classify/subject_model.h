@@ -13,8 +13,6 @@ namespace reckon::classify {
 constexpr std::string_view kEveryday = "everyday";
 constexpr std::string_view kOther = "other";
 
-constexpr size_t kEncoderWindowTokens = 128;
-
 using Scores = std::vector<float>;  // One per label, on the scale of log-odds.
 
 struct Screen {
@@ -63,8 +61,9 @@ struct SubjectModel {
 };
 
 std::vector<float> softmax(Scores scores);
+std::vector<float> affine(const std::vector<float>& matrix, std::vector<float> bias, std::span<const float> input);
 
-// The folder of the models that come with the program, found relative to it. Throws a Failure.
-std::string shipped_models_folder();
+// The folder of a profile's models, which come with the program and are found relative to it. Throws a Failure.
+std::string shipped_models_folder(const std::string& profile);
 
 }  // namespace reckon::classify

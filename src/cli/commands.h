@@ -28,16 +28,31 @@ struct ClassifyOptions {
   std::string config;
   size_t threads = 0;  // 0: every core.
   bool timing = false;
+  bool no_guards = false;
 };
 int classify(const ClassifyOptions& options);
 
 struct TrainOptions {
   std::string data;
   std::string out;
+  std::string profile = "fast";
   std::string encoder;
-  size_t threads = 0;  // 0: every core.
+  size_t threads = 0;       // 0: every core.
+  size_t most_encoded = 0;  // 0: every row.
 };
 int train(const TrainOptions& options);
+
+struct EvalOptions {
+  std::string data;
+  std::string config;
+  std::string profile;
+  std::string split = "test";
+  std::vector<std::string> only;
+  size_t rows = SIZE_MAX;
+  size_t threads = 0;  // 0: every core.
+  bool json = false;
+};
+int eval(const EvalOptions& options);
 
 struct TokenizeOptions {
   std::string model;

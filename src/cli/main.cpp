@@ -26,6 +26,11 @@ void add_model(CLI::App& command, const std::string& flag, std::string& model) {
   command.add_option(flag, model, "A hub id or a folder")->capture_default_str();
 }
 
+void add_profile(CLI::App& command, std::string& profile) {
+  command.add_option("--profile", profile, "Which of the shipped models to use (default: fast)")
+      ->transform(CLI::IsMember({"fast", "modernbert", "multilingual"}, CLI::ignore_case));
+}
+
 void add_serve(CLI::App& app, ServeOptions& options, int& exit_code) {
   CLI::App& command = *app.add_subcommand("serve", "Route requests to a fleet of replicas");
   command.add_option("--config", options.config, "A YAML file; SIGHUP reads it again");
@@ -45,12 +50,14 @@ void add_serve(CLI::App& app, ServeOptions& options, int& exit_code) {
 }
 
 void add_classify(CLI::App& app, ClassifyOptions& options, int& exit_code) {
-  CLI::App& command = *app.add_subcommand("classify", "Print each text's subject, and whether it should think");
+  CLI::App& command =
+      *app.add_subcommand("classify", "Print each text's subject, reasoning mode, injection score and PII");
   CLI::Option* text = command.add_option_function<std::string>(
       "text", [&](const std::string& given) { options.text = given; }, "One text");
   add_rows(command, options.jsonl, options.timing)->excludes(text);
   command.add_option("--config", options.config, "A YAML file, which needs no models");
   add_threads(command, options.threads, "Encoder threads (default: every core)");
+  command.add_flag("--no-guards", options.no_guards, "Look for no PII or injection, which is much faster");
   command.footer("Example: reckon classify \"Prove that there are infinitely many primes.\"");
   command.callback([&] { exit_code = classify(options); });
 }
@@ -84,10 +91,29 @@ void add_train(CLI::App& app, TrainOptions& options, int& exit_code) {
   command.add_option("data,--data", options.data, R"(A file or folder of {"text", "category"} rows)")->required();
   options.out = "trained";
   command.add_option("--out", options.out, "The folder to write the model to")->capture_default_str();
-  add_model(command, "--encoder", options.encoder);
+  add_profile(command, options.profile);
+  command.add_option("--encoder", options.encoder, "A hub id or a folder, in place of the profile's adapted encoder");
+  command.add_option("--most-encoded", options.most_encoded, "Fit the head to only this many rows, for a slow encoder");
   add_threads(command, options.threads, "Threads (default: every core)");
   command.footer("Example: reckon train --data questions.jsonl --out my-models");
   command.callback([&] { exit_code = train(options); });
+}
+
+void add_eval(CLI::App& app, EvalOptions& options, int& exit_code) {
+  CLI::App& command = *app.add_subcommand("eval", "Score the models on labelled data, per source");
+  command.add_option("data,--data", options.data, "A folder with intent/, pii/, injection/ or everyday/")->required();
+  command.add_option("--config", options.config, "A YAML file, which needs no models");
+  add_profile(command, options.profile);
+  command.add_option("--split", options.split, "The rows to score")
+      ->transform(CLI::IsMember({"dev", "test"}, CLI::ignore_case))
+      ->capture_default_str();
+  command.add_option("--only", options.only, "The parts to run")
+      ->transform(CLI::IsMember({"subject", "pii", "injection"}, CLI::ignore_case));
+  command.add_option("--rows", options.rows, "The most rows from each source")->check(CLI::PositiveNumber);
+  command.add_flag("--json", options.json, "Print a JSON line for each table");
+  add_threads(command, options.threads, "Encoder threads (default: every core)");
+  command.footer("Example: reckon eval --data my-data --only pii");
+  command.callback([&] { exit_code = eval(options); });
 }
 
 int run(int argc, char** argv) {
@@ -105,6 +131,8 @@ int run(int argc, char** argv) {
   add_tokenize(app, tokenize_options, exit_code);
   TrainOptions train_options;
   add_train(app, train_options, exit_code);
+  EvalOptions eval_options;
+  add_eval(app, eval_options, exit_code);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

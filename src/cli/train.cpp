@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "classify/adapter.h"
 #include "cli/commands.h"
 #include "learn/train.h"
 
@@ -16,11 +17,19 @@ int train(const TrainOptions& options) {
   if (problem)
     fail(Fault::kSystem, "cannot create " + options.out, problem.message(), "choose another folder with --out");
 
-  hub::Model files(options.encoder);
-  const encoder::Encoder encoder(files, encoder::Precision::kInt8);
-  learn::Trained trained =
-      learn::train_subject(std::move(examples), encoder, options.threads > 0 ? options.threads : available_cores());
-  trained.model.encoder = files.is_folder() ? std::filesystem::absolute(options.encoder).string() : options.encoder;
+  // The head depends on the adapter, so the folder gets its own copy, which no upgrade changes.
+  if (options.encoder.empty() && !classify::Adapter::is_in(options.out)) {
+    const std::string shipped = concat(classify::shipped_models_folder(options.profile), classify::kAdapterFile);
+    replace_file(concat(options.out, classify::kAdapterFile), {MappedFile(shipped).bytes()});
+  }
+  std::optional<classify::Adapter> adapter;
+  if (classify::Adapter::is_in(options.out)) adapter.emplace(options.out);
+  const std::string source = options.encoder.empty() ? adapter->encoder() : options.encoder;
+  hub::Model files(source);
+  const encoder::Encoder encoder(files, encoder::Precision::kInt8, adapter ? &adapter->file() : nullptr);
+  learn::Trained trained = learn::train_subject(
+      std::move(examples), encoder, options.threads > 0 ? options.threads : available_cores(), options.most_encoded);
+  trained.model.encoder = files.is_folder() ? std::filesystem::absolute(source).string() : source;
   trained.model.save(options.out);
 
   std::printf("%-5s  %-28s  %6s  %7s  %8s  %10s\n", "split", "source", "rows", "screen", "cascade", "to encoder");

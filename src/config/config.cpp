@@ -82,8 +82,10 @@ void read_reasoning(const Node& node, Reasoning& reasoning) {
 }
 
 void read_classifier(const Node& node, const fs::path& folder, Config& config) {
-  node.allow({"models", "encoder", "threads", "deadline"});
+  node.allow({"profile", "models", "encoder", "threads", "deadline"});
   Classifier& classifier = config.classifier;
+  const std::vector<std::string> profiles{"fast", "modernbert", "multilingual"};
+  if (node["profile"].is_set()) classifier.profile = profiles[node["profile"].choice(profiles)];
   read_path(node["models"], folder, classifier.models);
   classifier.encoder = model_source(node["encoder"], folder);
   classifier.use_encoder = lower(classifier.encoder) != "off" && lower(classifier.encoder) != "false";
@@ -109,15 +111,6 @@ void read_signals(const Node& list, const fs::path& folder, std::vector<Signal>&
 
 // A protection that this version lacks is refused, so that nobody believes that it is on.
 void refuse_missing_protections(const Node& root) {
-  const Node& guards = root["guards"];
-  guards.allow({"pii", "injection"});
-  for (const Node& guard : guards.members()) {
-    if (!guard.is_text()) guard.allow({"action"});
-    const Node& action = guard.is_text() ? guard : guard["action"];
-    if (!action.is_set() || action.choice({"off", "false", "flag", "mask", "block"}) < 2) continue;
-    action.reject("this version of Reckon has no guards, so it cannot " + action.text(),
-                  "write `action: off` to run without one");
-  }
   for (const Node* node : {&root["tenants"], &root["secret"]}) {
     if (!node->items().empty()) {
       node->reject("this version of Reckon cannot authenticate tenants or keep them apart",
@@ -222,6 +215,11 @@ Config parse(const std::string& text, const std::string& path) {
   read_reasoning(root["reasoning"], config.reasoning);
   read_classifier(root["classifier"], folder, config);
   read_signals(root["signals"], folder, config.signals);
+  config.guards = read_guards(root["guards"]);
+  if (config.guards.strongest() > Action::kFlag && !config.classifier.use_encoder) {
+    root["guards"].reject("mask and block need the encoder, which is off",
+                          "remove classifier.encoder, or use the action flag");
+  }
   read_scheduling(root["scheduling"], config.scheduling);
   read_retries(root["retries"], config.retries);
   read_health(root["health"], config.health);

@@ -8,6 +8,7 @@
 #include "base/address.h"
 #include "base/limits.h"
 #include "config/families.h"
+#include "config/guards.h"
 
 namespace reckon::config {
 
@@ -36,7 +37,8 @@ struct Reasoning {
 };
 
 struct Classifier {
-  std::string models;   // Empty: those that come with the program.
+  std::string profile = "fast";
+  std::string models;   // Empty: the profile's, which come with the program.
   std::string encoder;  // Empty: the one that the models were trained on.
   bool use_encoder = true;
   size_t threads = 1;
@@ -93,6 +95,7 @@ struct Config {
   Classifier classifier;
   Duration encoder_deadline = 100ms;
   std::vector<Signal> signals;
+  Guards guards;
   Scheduling scheduling;
   Retries retries;
   Health health;
@@ -101,7 +104,8 @@ struct Config {
   std::optional<bool> ask_for_usage;  // Unset: yes, except in passthrough.
   std::string audit_path;
 
-  [[nodiscard]] bool classifies() const { return reasoning.mode != ReasoningMode::kPassthrough; }
+  [[nodiscard]] bool reads_subject() const { return reasoning.mode != ReasoningMode::kPassthrough; }
+  [[nodiscard]] bool classifies() const { return reads_subject() || guards.strongest() != Action::kOff; }
 };
 
 // Both throw a Failure that names the line, the key and the remedy. Paths are relative to the file.

@@ -29,6 +29,18 @@ std::string_view name_of(Why why) {
   return "";
 }
 
+std::string_view name_of(GuardEffect effect) {
+  switch (effect) {
+    case GuardEffect::kNone: return "none";
+    case GuardEffect::kFlagged: return "flagged";
+    case GuardEffect::kMasked: return "masked";
+    case GuardEffect::kReplaced: return "replaced";
+    case GuardEffect::kBlocked: return "blocked";
+    case GuardEffect::kUnavailable: return "unavailable";
+  }
+  return "";
+}
+
 std::string_view name_of(Outcome outcome) {
   switch (outcome) {
     case Outcome::kClientLeft: return "client_left";

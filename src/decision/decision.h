@@ -1,6 +1,7 @@
 // The plain record of one request: what was decided, why, and how it went. It holds none of the client's text.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -44,6 +45,16 @@ struct SignalRecord {
   std::vector<std::string> labels;  // The text's, or each kind of span that was found.
 };
 
+// The strongest thing that a guard did, weakest first.
+enum class GuardEffect : uint8_t { kNone, kFlagged, kMasked, kReplaced, kBlocked, kUnavailable };
+
+struct GuardRecord {
+  GuardEffect effect = GuardEffect::kNone;
+  std::map<std::string, size_t> pii;  // How many of each type.
+  bool injection = false;
+  size_t unchecked_bytes = 0;  // Read by the screen alone.
+};
+
 struct Decision {
   WallTime time;
   std::string request_id;
@@ -58,6 +69,7 @@ struct Decision {
   std::string reasoning;  // "off", "on" or an effort, as sent. Empty when the request leaves it to the model.
   Why why = Why::kNoTemplate;
   std::vector<SignalRecord> signals;
+  GuardRecord guards;
 
   std::string replica;
   size_t attempts = 0;
@@ -70,6 +82,7 @@ struct Decision {
 
 std::string_view name_of(ReadBy read_by);
 std::string_view name_of(Why why);
+std::string_view name_of(GuardEffect effect);
 std::string_view name_of(Outcome outcome);
 
 }  // namespace reckon

@@ -25,17 +25,20 @@ std::string plain_name(std::string name) {
 
 }  // namespace
 
-Checkpoint::Checkpoint(hub::Model& model, Arithmetic arithmetic)
+Checkpoint::Checkpoint(hub::Model& model, Arithmetic arithmetic, const store::TensorFile* adapter)
     : config_path_(model.file("config.json")),
       config_text_(read_text_file(config_path_, kMaxConfigBytes)),
       file_(model.file("model.safetensors")),
+      adapter_(adapter),
       arithmetic_(arithmetic) {
   auto parsed = json::Document::parse(config_text_);
   if (!parsed) reject_config(parsed.error().what + ": " + parsed.error().cause);
   config_ = std::move(*parsed);
   for (const auto& [name, tensor] : file_.tensors()) names_[plain_name(name)] = name;
   const std::string identity = arithmetic.precision == Precision::kInt8 ? file_.identity() : "";
-  if (!identity.empty()) cache_.emplace(identity + config_text_);
+  const std::string adaptation = adapter != nullptr ? adapter->metadata("checksum") : "";
+  if (adapter != nullptr) fingerprint_ = hash64(adaptation);
+  if (!identity.empty()) cache_.emplace(identity + config_text_ + adaptation);
 }
 
 void Checkpoint::reject_config(std::string cause) const {
@@ -77,8 +80,13 @@ void Checkpoint::require_finite(const store::Tensor& tensor) const {
 }
 
 Linear::Slice Checkpoint::slice(const std::string& layer, size_t outputs, size_t inputs, bool has_bias) {
-  return {&tensor(layer + ".weight", {outputs, inputs}), has_bias ? &tensor(layer + ".bias", {outputs}) : nullptr, 0,
-          outputs};
+  Linear::Slice whole{&tensor(layer + ".weight", {outputs, inputs}),
+                      has_bias ? &tensor(layer + ".bias", {outputs}) : nullptr, 0, outputs};
+  if (adapter_ != nullptr && adapter_->tensors().contains(layer + ".down")) {
+    whole.down = &adapter_->floats(layer + ".down", {0, inputs});
+    whole.up = &adapter_->floats(layer + ".up", {outputs, whole.down->shape[0]});
+  }
+  return whole;
 }
 
 Linear Checkpoint::linear(std::initializer_list<Linear::Slice> slices) {
@@ -98,6 +106,7 @@ LayerNorm Checkpoint::norm(const std::string& layer, size_t width, float epsilon
 }
 
 void Checkpoint::finish_loading() {
+  adapter_ = nullptr;
   if (cache_) cache_->save();
   file_.release_pages();
 }

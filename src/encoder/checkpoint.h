@@ -14,7 +14,8 @@ namespace reckon::encoder {
 
 class Checkpoint {
  public:
-  Checkpoint(hub::Model& model, Arithmetic arithmetic);
+  // An `adapter` is merged into the weights as they are read. It must last until finish_loading().
+  Checkpoint(hub::Model& model, Arithmetic arithmetic, const store::TensorFile* adapter = nullptr);
   Checkpoint(const Checkpoint&) = delete;
   Checkpoint& operator=(const Checkpoint&) = delete;
 
@@ -45,6 +46,7 @@ class Checkpoint {
   std::string config_text_;
   json::Document config_;
   store::TensorFile file_;
+  const store::TensorFile* adapter_;
   Arithmetic arithmetic_;
   std::optional<WeightCache> cache_;
   std::map<std::string, std::string> names_;

@@ -21,6 +21,12 @@ size_t outputs_of(std::span<const Linear::Slice> slices) {
   return outputs;
 }
 
+void add_low_rank(std::span<const float> up, std::span<const float> down, std::span<float> row) {
+  for (size_t rank = 0; rank < up.size(); ++rank) {
+    for (size_t i = 0; i < row.size(); ++i) row[i] += up[rank] * down[rank * row.size() + i];
+  }
+}
+
 }  // namespace
 
 void Operand::reserve(size_t widest) {
@@ -50,11 +56,15 @@ Linear::Linear(Arithmetic arithmetic, std::span<const Slice> slices, const store
   size_t first_output = 0;
   for (const Slice& slice : slices) {
     const size_t width = slice.weights->shape[1];
+    const std::vector<float> down = slice.down != nullptr ? slice.down->floats() : std::vector<float>();
+    std::vector<float> up(down.size() / width);
     if (slice.bias != nullptr) slice.bias->read(slice.first, {bias + first_output, slice.count});
     for (size_t i = 0; i < slice.count; ++i) {
       const size_t output = first_output + i;
       std::fill(row.begin() + static_cast<ptrdiff_t>(width), row.end(), 0.0F);
       slice.weights->read((slice.first + i) * width, {row.data(), width});
+      if (slice.up != nullptr) slice.up->read((slice.first + i) * up.size(), up);
+      add_low_rank(up, down, {row.data(), width});
       unsigned unusable = 0;
       for (float& weight : row) {
         unusable |= std::abs(weight) < 1e15F ? 0 : 1;

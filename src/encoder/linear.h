@@ -42,6 +42,9 @@ class Linear {
     size_t first;
     size_t count;
     float factor = 1;
+    // A low-rank adapter, if there is one: up * down is added to the weights.
+    const store::Tensor* up = nullptr;
+    const store::Tensor* down = nullptr;
   };
 
   Linear() = default;

@@ -117,7 +117,11 @@ void Pass::embed(Block block, Scratch& scratch) {
     const size_t token = block.first + r;
     float* word = row(residual_, token);
     float* place = model_.positions != nullptr ? row(scratch.narrow, r) : nullptr;
-    model_.words->read(static_cast<size_t>(ids_[token]) * width, {word, width});
+    const auto id = static_cast<size_t>(ids_[token]);
+    model_.words->read(id % (size_t{1} << kShapeShift) * width, {word, width});
+    if (!model_.shapes.empty()) {
+      for (size_t i = 0; i < width; ++i) word[i] += model_.shapes[(id >> kShapeShift) * width + i];
+    }
     if (place != nullptr) {
       model_.positions->read(positions_[token] * width, {place, width});
       for (size_t i = 0; i < model_.token_type.size(); ++i) place[i] += model_.token_type[i];

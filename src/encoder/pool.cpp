@@ -12,6 +12,8 @@ constexpr size_t kBatchTokens = 4 * kBlockRows;
 
 // How far one lane's time may lag the other's, so that an idle spell earns it no long monopoly.
 constexpr Duration kMostCredit = 20ms;
+// Background work is charged this many times over, so it gets little of a busy thread and all of an idle one.
+constexpr int kBackgroundPrice = 16;
 
 }  // namespace
 
@@ -30,8 +32,11 @@ Pool::~Pool() {
 bool Pool::submit(Job job) {
   {
     const std::lock_guard lock(mutex_);
-    std::deque<Job>& queue = lanes_[job.ids.size() <= kShortTextTokens ? 0 : 1].waiting[job.tenant];
-    if (queue.size() >= limits_.waiting_per_tenant) return false;
+    if (stopping_) return false;
+    const bool is_quick = job.urgency == Urgency::kQuick;
+    Lane& foreground = lanes_[is_quick && job.ids.size() <= kShortTextTokens ? 0 : 1];
+    std::deque<Job>& queue = (job.urgency == Urgency::kBackground ? lanes_.back() : foreground).waiting[job.tenant];
+    if (is_quick && queue.size() >= limits_.waiting_per_tenant) return false;
     queue.push_back(std::move(job));
   }
   wake_.notify_one();
@@ -79,7 +84,7 @@ void Pool::run_task(Lane& lane, Batches::iterator batch, Scratch& scratch, std::
   if (task < tasks) batch->pass.run(batch->stage, task, scratch);
   const Duration spent = Clock::now() - begin;
   lock.lock();
-  lane.time_used += spent;
+  lane.time_used += &lane == &lanes_.back() ? spent * kBackgroundPrice : spent;
   for (Lane& other : lanes_) other.time_used = std::max(other.time_used, lane.time_used - kMostCredit);
   if (++batch->finished < tasks) return;
   if (tasks > 0 && batch->stage + 1 < batch->pass.stages()) {
@@ -109,12 +114,12 @@ void Pool::work() {
   Scratch scratch;
   std::unique_lock lock(mutex_);
   for (;;) {
-    const size_t first = lanes_[0].time_used <= lanes_[1].time_used ? 0 : 1;
-    Lane* lane = &lanes_[first];
-    auto batch = find_task(*lane);
-    if (batch == lane->running.end()) batch = find_task(*(lane = &lanes_[1 - first]));
-    if (batch != lane->running.end()) {
-      run_task(*lane, batch, scratch, lock);
+    std::array order{&lanes_[0], &lanes_[1], &lanes_[2]};
+    std::ranges::sort(order, {}, &Lane::time_used);
+    Batches::iterator batch;
+    const auto lane = std::ranges::find_if(order, [&](Lane* l) { return (batch = find_task(*l)) != l->running.end(); });
+    if (lane != order.end()) {
+      run_task(**lane, batch, scratch, lock);
     } else if (stopping_ && std::ranges::all_of(lanes_, [](const Lane& l) { return l.running.empty(); })) {
       wake_.notify_all();
       return;

@@ -19,12 +19,16 @@
 
 namespace reckon::encoder {
 
+// Jobs that are not quick come a few at a time from a longer piece of work, whose owner limits them.
+enum class Urgency : uint8_t { kQuick, kPatient, kBackground };
+
 struct Job {
   TenantId tenant = TenantId::kAnonymous;
   std::vector<int32_t> ids;
   Instant start_by = Instant::max();
   // Called once, on a pool thread: with the result, which lasts for the call, or with null if it started too late.
   std::function<void(const Hidden*)> done;
+  Urgency urgency = Urgency::kQuick;
 };
 
 struct PoolLimits {
@@ -38,7 +42,7 @@ class Pool {
   Pool(const Transformer& model, PoolLimits limits);
   ~Pool();  // Finishes the jobs that it has accepted.
 
-  // False, and `done` is never called, if the tenant has too many jobs waiting.
+  // False, and `done` is never called, if the tenant has too many quick jobs waiting or the pool is stopping.
   bool submit(Job job);
 
  private:
@@ -71,7 +75,7 @@ class Pool {
   PoolLimits limits_;
   std::mutex mutex_;
   std::condition_variable wake_;
-  std::array<Lane, 2> lanes_;
+  std::array<Lane, 3> lanes_;  // Short, long and background.
   Batches spare_;
   bool stopping_ = false;
   std::vector<std::jthread> threads_;

@@ -30,6 +30,10 @@ struct Layer {
   LayerNorm after_feed_forward;
 };
 
+// An id's top byte is the token's shape, such as its letter case, which an adapter can give an embedding of its own.
+constexpr int kShapeShift = 24;
+constexpr size_t kShapes = 9;
+
 struct Transformer {
   Arithmetic arithmetic{};
   size_t width = 0;
@@ -43,6 +47,7 @@ struct Transformer {
   int32_t padding_id = -1;  // RoBERTa gives this token the position before the first, wherever it stands.
   std::vector<float> rotary_bases;
   std::vector<float> token_type;
+  std::vector<float> shapes;  // [shape][width], or empty.
   LayerNorm after_embedding;
 
   std::vector<Layer> layers;

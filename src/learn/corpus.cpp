@@ -26,6 +26,8 @@ constexpr float kEverydayWeight = 0.15F;
 constexpr std::string_view kTrainedOutcomes[] = {"gsm8k", "math_level5", "cruxeval"};
 constexpr std::string_view kScoredOutcomes[] = {"exams", "medmcqa", "medqa", "mmlu_medical"};
 
+}  // namespace
+
 std::string source_of(const fs::path& file) {
   const std::string name = file.filename();
   return name.substr(0, name.find('.'));
@@ -45,9 +47,9 @@ std::vector<fs::path> files_in(const fs::path& path) {
 
 std::string text_of(const json::Row& row) {
   for (const std::string_view name : {"question", "prompt"}) {
-    if (row[name].is_string()) return classify::excerpt(row[name].string());
+    if (row[name].is_string()) return row[name].string();
   }
-  return classify::excerpt(row.required_string("text"));
+  return row.required_string("text");
 }
 
 Split split_of(const json::Row& row, std::string_view text) {
@@ -56,16 +58,18 @@ Split split_of(const json::Row& row, std::string_view text) {
   if (name == "dev" || name == "validation") return Split::kDev;
   if (name == "test") return Split::kTest;
   if (!name.empty()) row.reject("the split is " + quote(name), "write train, dev or test, or leave it out");
-  const uint64_t tenth = hash64(text) % 10;
+  const uint64_t tenth = hash64(classify::excerpt(text)) % 10;
   if (tenth < 7) return Split::kTrain;
   return tenth == 7 ? Split::kDev : Split::kTest;
 }
+
+namespace {
 
 // A null category marks a row that straddles subjects.
 void add_labelled(const fs::path& file, float weight, std::vector<Example>& examples) {
   json::for_each_row(file, [&](const json::Row& row) {
     if (row["category"].exists() && !row["category"].is_set()) return;
-    Example example{text_of(row), lower(trim(row.required_string("category"))), source_of(file)};
+    Example example{classify::excerpt(text_of(row)), lower(trim(row.required_string("category"))), source_of(file)};
     if (example.label.empty() || example.label.find('\n') != std::string::npos) {
       row.reject("the category is empty or has several lines", "give it a short name, or null to skip the row");
     }
@@ -94,7 +98,7 @@ void add_everyday(const fs::path& file, std::vector<Example>& examples) {
     const std::string label(everyday_label(source_of(file), row["task"].string()));
     if (label.empty()) return;
     const bool plain = label == classify::kEveryday;
-    const std::string text = text_of(row);
+    const std::string text = classify::excerpt(text_of(row));
     examples.push_back({text, label, plain ? "everyday: " + source_of(file) : "everyday " + label, split_of(row, text),
                         plain ? kEverydayWeight : kSideSourceWeight});
   });

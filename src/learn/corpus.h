@@ -5,6 +5,10 @@
 #include <string>
 #include <vector>
 
+#include <filesystem>
+
+#include "json/lines.h"
+
 namespace reckon::learn {
 
 enum class Split : uint8_t { kTrain, kDev, kTest };
@@ -17,6 +21,12 @@ struct Example {
   float weight = 1;      // In training; 0 for a source that is only ever scored.
   bool is_main = false;  // Of the set by which settings are chosen.
 };
+
+// What every kind of data file has in common. Rows without a `split` are divided by a hash of their text.
+std::vector<std::filesystem::path> files_in(const std::filesystem::path& path);
+std::string source_of(const std::filesystem::path& file);
+std::string text_of(const json::Row& row);
+Split split_of(const json::Row& row, std::string_view text);
 
 // `data` is a JSONL file, a folder of them, or a folder with intent/ and perhaps everyday/ and outcomes/ in it.
 // The built-in everyday and hard prompts are added. Throws a Failure.

@@ -3,8 +3,10 @@
 #include <cmath>
 #include <set>
 
+#include "base/hash.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "classify/window.h"
 #include "encoder/pool.h"
 #include "learn/fit.h"
 
@@ -24,18 +26,38 @@ struct DevRow {
   size_t label;
 };
 
-Embeddings embed_all(const std::vector<Example>& examples, const encoder::Encoder& encoder, size_t threads) {
+// With a limit, only the main set is encoded: its dev rows, and as many training rows as fit, evenly spread.
+std::vector<bool> choose_encoded(const std::vector<Example>& examples, size_t most) {
+  const auto is_trained = [](const Example& example) { return example.is_main && example.split == Split::kTrain; };
+  const auto count = static_cast<size_t>(std::ranges::count_if(examples, is_trained));
+  std::vector<bool> chosen;
+  chosen.reserve(examples.size());
+  size_t index = 0;
+  for (const Example& example : examples) {
+    const bool is_everyday =
+        example.label == classify::kEveryday && example.split == Split::kTrain && hash64(example.text) % 16 == 0;
+    chosen.push_back(most == 0 || is_everyday || (example.is_main && example.split == Split::kDev) ||
+                     (is_trained(example) && index++ * std::min(count, most) % count < most));
+  }
+  return chosen;
+}
+
+Embeddings embed_all(const std::vector<Example>& examples, const std::vector<bool>& is_encoded,
+                     const encoder::Encoder& encoder, size_t threads) {
   std::vector<std::vector<int32_t>> texts;
-  texts.reserve(examples.size());
-  for (const Example& example : examples)
-    texts.push_back(encoder.tokenize(example.text, classify::kEncoderWindowTokens).ids);
+  std::vector<size_t> places;
+  for (size_t i = 0; i < examples.size(); ++i) {
+    if (!is_encoded[i]) continue;
+    texts.push_back(classify::first_window(encoder, examples[i].text).ids);
+    places.push_back(i);
+  }
   Embeddings embeddings(examples.size());
   std::atomic<size_t> done = 0;
   encoder::run_all(encoder.transformer(), {.threads = threads}, std::move(texts),
                    [&](size_t i, const encoder::Hidden& hidden) {
-                     embeddings[i] = hidden.embedding();
+                     embeddings[places[i]] = hidden.embedding();
                      if (const size_t count = ++done; count % 5000 == 0)
-                       log::info(concat("encoded ", count, " of ", examples.size()));
+                       log::info(concat("encoded ", count, " of ", places.size()));
                    });
   return embeddings;
 }
@@ -122,7 +144,8 @@ std::vector<std::string> find_labels(const std::vector<Example>& examples) {
 
 }  // namespace
 
-Trained train_subject(std::vector<Example> examples, const encoder::Encoder& encoder, size_t threads) {
+Trained train_subject(std::vector<Example> examples, const encoder::Encoder& encoder, size_t threads,
+                      size_t most_encoded) {
   std::erase_if(examples, [](const Example& example) { return example.split == Split::kTrain && example.weight == 0; });
   Trained trained;
   SubjectModel& model = trained.model;
@@ -131,8 +154,8 @@ Trained train_subject(std::vector<Example> examples, const encoder::Encoder& enc
   const auto label_of = [&](const Example& example) {
     return static_cast<size_t>(std::ranges::find(model.labels, example.label) - model.labels.begin());
   };
-  const Embeddings embeddings = embed_all(examples, encoder, threads);
-
+  const std::vector<bool> is_encoded = choose_encoded(examples, most_encoded);
+  const Embeddings embeddings = embed_all(examples, is_encoded, encoder, threads);
   std::vector<TrainingRow> rows;
   for (size_t i = 0; i < examples.size(); ++i) {
     const Example& example = examples[i];
@@ -141,6 +164,7 @@ Trained train_subject(std::vector<Example> examples, const encoder::Encoder& enc
   }
   log::info(concat("fitting the screen and the head to ", rows.size(), " rows"));
   model.screen = fit_screen(rows, model.labels.size(), threads);
+  std::erase_if(rows, [](const TrainingRow& row) { return row.embedding.empty(); });
   model.head = fit_head(rows, model.labels.size());
 
   std::vector<DevRow> dev;
@@ -154,7 +178,7 @@ Trained train_subject(std::vector<Example> examples, const encoder::Encoder& enc
 
   for (size_t i = 0; i < examples.size(); ++i) {
     const Example& example = examples[i];
-    if (example.split != Split::kTrain)
+    if (example.split != Split::kTrain && is_encoded[i])
       score(model, example, embeddings[i], trained.scores[{example.split, example.source}]);
   }
   return trained;

@@ -21,7 +21,8 @@ struct Trained {
   std::map<std::pair<Split, std::string>, Tally> scores;  // By source.
 };
 
-// Throws a Failure if there is too little to learn from.
-Trained train_subject(std::vector<Example> examples, const encoder::Encoder& encoder, size_t threads);
+// The head learns from `most_encoded` rows, or with 0 from all. Throws a Failure if there is too little to learn from.
+Trained train_subject(std::vector<Example> examples, const encoder::Encoder& encoder, size_t threads,
+                      size_t most_encoded);
 
 }  // namespace reckon::learn

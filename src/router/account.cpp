@@ -6,13 +6,14 @@ namespace reckon::router {
 
 Account::~Account() {
   decision_.signals = std::move(signals_);
+  if (guards_) decision_.guards = std::move(*guards_);
   router_.statistics.record(decision_);
   router_.audit.record(decision_);
 }
 
 void Account::start_signals(const Snapshot& snapshot, TenantId tenant, std::string_view question) {
-  signals_.reserve(snapshot.signals.size());
-  for (const auto& signal : snapshot.signals) {
+  signals_.reserve(snapshot.models.signals.size());
+  for (const auto& signal : snapshot.models.signals) {
     SignalRecord& record = signals_.emplace_back(SignalRecord{signal->settings().name});
     signal->read(tenant, question, [self = shared_from_this(), &record](const classify::SignalReading& reading) {
       record.was_read = true;

@@ -1,4 +1,4 @@
-// Counts and audits one request, once it has ended and its signals have been read. Nothing waits for that.
+// Counts and audits one request, once it has ended and its signals and flags have been read. Nothing waits for that.
 #pragma once
 
 #include "router/router.h"
@@ -13,11 +13,13 @@ class Account : public std::enable_shared_from_this<Account> {
   ~Account();
 
   void start_signals(const Snapshot& snapshot, TenantId tenant, std::string_view question);
+  void take_guards(GuardRecord guards) { guards_ = std::move(guards); }
   void settle(Decision decision) { decision_ = std::move(decision); }
 
  private:
   Router& router_;
   Decision decision_;
+  std::optional<GuardRecord> guards_;
   std::vector<SignalRecord> signals_;  // Each is written by its own signal's thread only.
 };
 

@@ -1,4 +1,4 @@
-// A request's way in: route, read, screen, choose the model, encode, decide, queue and pick, edit, send.
+// A request's way in: route, read, screen, guard, choose the model, encode, decide, queue and pick, edit, send.
 #include "router/exchange.h"
 
 #include "base/text.h"
@@ -37,13 +37,12 @@ void Exchange::read(std::string body) {
   const api::Route& route = *match_.route;
   decision_.route = route.name;
 
-  payload_ = std::make_unique<Payload>(std::move(body));
-  if (const auto error = payload_->read(route, arrival_.head.get("content-type"), snapshot_->config.limits))
-    return refuse(*error);
-
-  if (!snapshot_->classifier || (!route.takes_switch && route.api != api::Api::kCompletions)) return;
+  payload_ = std::make_shared<Payload>(route, arrival_.head.get("content-type"), std::move(body));
+  if (const auto error = payload_->read(snapshot_->config.limits)) return refuse(*error);
+  start_guards();
+  if (!snapshot_->config.reads_subject() || (!route.takes_switch && route.api != api::Api::kCompletions)) return;
   if (const std::string question = payload_->view().question(); !question.empty()) {
-    inquiry_ = std::make_unique<Inquiry>(snapshot_->classifier, decision_.tenant, question);
+    inquiry_ = std::make_unique<Inquiry>(snapshot_->models.classifier, decision_.tenant, question);
     account_->start_signals(*snapshot_, decision_.tenant, question);
   }
 }
@@ -51,6 +50,9 @@ void Exchange::read(std::string body) {
 Step Exchange::advance(Instant now) {
   for (;;) {
     switch (stage_) {
+      case Stage::kNeedsGuards:
+        if (const auto until = await_guards(now)) return Wait{*until};
+        break;
       case Stage::kNeedsModel: choose_model(); break;
       case Stage::kNeedsChoice:
         if (const auto until = choose_reasoning(now)) return Wait{*until};
@@ -73,6 +75,46 @@ void Exchange::refuse(const Error& error) {
   stage_ = Stage::kAnswered;
 }
 
+const std::string& Exchange::stored_response() const {
+  return match_.id.empty() ? payload_->view().earlier_response : match_.id;
+}
+
+void Exchange::start_guards() {
+  const config::Guards& guards = snapshot_->config.guards;
+  if (guards.strongest() == config::Action::kOff) return;
+  const bool enforces = guards.strongest() > config::Action::kFlag;
+  inspection_ = std::make_unique<Inspection>(*snapshot_, guards, decision_.tenant, *payload_, arrival_.now, enforces);
+  if (!enforces) return;
+  const auto key = router_.response_originals.key(decision_.tenant, stored_response());
+  const auto earlier = stored_response().empty() ? nullptr : router_.response_originals.find(key).value_or(nullptr);
+  // A stored conversation whose placeholders are forgotten must not have their numbers given out again.
+  const size_t first_number = !earlier && !stored_response().empty() ? 1000 + hash64(stored_response()) % 900'000 : 1;
+  inspection_->enforce(payload_, policy::Placeholders(earlier.get(), first_number), arrival_.wake);
+}
+
+std::optional<Instant> Exchange::await_guards(Instant now) {
+  if (inspection_ && inspection_->is_awaited()) {
+    auto state = inspection_->check(now);
+    if (const auto* until = std::get_if<Instant>(&state)) return *until;
+    inspection_.reset();
+    auto& verdict = std::get<Inspection::Verdict>(state);
+    decision_.guards = std::move(verdict.record);
+    if (verdict.refusal) {
+      refuse(*verdict.refusal);
+      return std::nullopt;
+    }
+    if (verdict.payload) payload_ = std::move(verdict.payload);
+    if (verdict.originals && !verdict.originals->empty()) originals_ = std::move(verdict.originals);
+  }
+  stage_ = Stage::kNeedsModel;
+  return std::nullopt;
+}
+
+// Guards that only flag get the encoder once routing has no more need of it.
+void Exchange::watch_guards() {
+  if (inspection_ && !inspection_->is_awaited()) std::exchange(inspection_, nullptr)->watch(account_);
+}
+
 void Exchange::choose_model() {
   if (match_.route->api == api::Api::kModels) {
     auto answer = models_answer(snapshot_->catalog, match_.id);
@@ -82,7 +124,7 @@ void Exchange::choose_model() {
     stage_ = Stage::kAnswered;
     return;
   }
-  const std::string& stored = match_.id.empty() ? payload_->view().earlier_response : match_.id;
+  const std::string& stored = stored_response();
   Itinerary::Wish wish{payload_->view().model, !stored.empty()};
   if (!stored.empty()) wish.owner = router_.response_owners.find(router_.response_owners.key(decision_.tenant, stored));
   auto itinerary = Itinerary::plan(snapshot_->catalog, std::move(wish));
@@ -116,6 +158,7 @@ std::optional<Instant> Exchange::choose_reasoning(Instant now) {
   decision_.why = why;
   decision_.model = itinerary_->model().name();
   decision_.fell_back = itinerary_->has_fallen_back();
+  watch_guards();
   stage_ = Stage::kNeedsReplica;
   return std::nullopt;
 }
@@ -145,11 +188,12 @@ Send Exchange::prepare_attempt(ReplicaId replica) {
   decision_.replica = chosen.name;
   if (decision_.attempts++ > 0) router_.statistics.count_retry(retry_cause_);
   return {&chosen, headers_for_replica(arrival_.head, decision_.request_id, model.api_key),
-          payload_->edited(*match_.route, {model.name(), switch_, asks_for_usage()})};
+          payload_->edited({model.name(), switch_, asks_for_usage()})};
 }
 
 bool Exchange::asks_for_usage() const {
-  return payload_->view().can_ask_for_usage && snapshot_->config.ask_for_usage.value_or(snapshot_->config.classifies());
+  return payload_->view().can_ask_for_usage &&
+         snapshot_->config.ask_for_usage.value_or(snapshot_->config.reads_subject());
 }
 
 // Whether a reload has brought replicas that this request's snapshot lacks, perhaps in place of its own.

@@ -6,6 +6,7 @@
 #include "net/client.h"
 #include "router/account.h"
 #include "router/inquiry.h"
+#include "router/inspection.h"
 #include "router/itinerary.h"
 #include "router/payload.h"
 #include "router/router.h"
@@ -50,8 +51,12 @@ class Exchange {
   void close(Instant now);  // Always last: counts the request and writes its audit record.
 
  private:
-  enum class Stage : uint8_t { kNeedsModel, kNeedsChoice, kNeedsReplica, kAnswered };
+  enum class Stage : uint8_t { kNeedsGuards, kNeedsModel, kNeedsChoice, kNeedsReplica, kAnswered };
 
+  [[nodiscard]] const std::string& stored_response() const;
+  void start_guards();
+  std::optional<Instant> await_guards(Instant now);
+  void watch_guards();
   void choose_model();
   std::optional<Instant> choose_reasoning(Instant now);
   std::optional<Step> find_replica(Instant now);
@@ -61,6 +66,8 @@ class Exchange {
   [[nodiscard]] bool has_new_replicas() const;
 
   void retry_or_answer(Answer answer, std::string_view cause, bool costs_budget);
+  [[nodiscard]] bool restores() const { return originals_ && snapshot_->config.guards.restore; }
+  void restore_events(std::string& out, size_t from, bool is_last);
   void take_facts(const api::ReplyFacts& facts);
   void add_own_headers(net::HeaderBlock& headers) const;
 
@@ -69,10 +76,12 @@ class Exchange {
   std::shared_ptr<const Snapshot> snapshot_;
   std::shared_ptr<Account> account_;
   Decision decision_;
-  Stage stage_ = Stage::kNeedsModel;
+  Stage stage_ = Stage::kNeedsGuards;
 
   api::RouteMatch match_{};
-  std::unique_ptr<Payload> payload_;
+  std::shared_ptr<Payload> payload_;
+  std::unique_ptr<Inspection> inspection_;
+  std::shared_ptr<const api::Originals> originals_;  // Of what was masked. Null if nothing was.
   std::unique_ptr<Inquiry> inquiry_;
   std::unique_ptr<Itinerary> itinerary_;
   const config::Switch* switch_ = nullptr;
@@ -82,6 +91,7 @@ class Exchange {
 
   Answer answer_;  // What the client gets unless a later attempt does better.
   std::optional<api::StreamReader> stream_;
+  std::unique_ptr<api::StreamRestorer> restorer_;
   size_t reported_events_ = 0;
 };
 

@@ -64,12 +64,24 @@ void Exchange::take_whole_reply(const net::Head& head, std::string body, Instant
   if (head.status == 404 && itinerary_->is_searching())
     return retry_or_answer(std::move(answer), "search", /*costs_budget=*/false);
   if (head.status < 300) take_facts(api::read_reply(match_.route->api, answer.body));
+  if (restores() && head.status < 300) answer.body = api::restore_reply(*originals_, std::move(answer.body));
   answer_ = std::move(answer);
   decision_.outcome = Outcome::kAnswered;
   stage_ = Stage::kAnswered;
 }
 
-void Exchange::open_stream() { stream_.emplace(match_.route->api, asks_for_usage()); }
+void Exchange::open_stream() {
+  stream_.emplace(match_.route->api, asks_for_usage());
+  if (restores()) restorer_ = std::make_unique<api::StreamRestorer>(originals_);
+}
+
+void Exchange::restore_events(std::string& out, size_t from, bool is_last) {
+  if (!restorer_) return;
+  const std::string masked = out.substr(from);
+  out.resize(from);
+  restorer_->pass(masked, out);
+  if (is_last) std::exchange(restorer_, nullptr)->finish(out);
+}
 
 net::HeaderBlock Exchange::begin_reply(const net::Head& head) {
   payload_.reset();  // A stream can last for minutes, and there will be no other attempt.
@@ -86,7 +98,9 @@ net::HeaderBlock Exchange::begin_reply(const net::Head& head) {
 void Exchange::pass_stream(std::string_view bytes, std::string& out, Instant now) {
   if (!stream_) return;
   const bool knew_id = !stream_->facts().response_id.empty();
+  const size_t before = out.size();
   stream_->pass(bytes, out);
+  restore_events(out, before, stream_->has_ended());
   if (!decision_.first_token && stream_->events() > 0) {
     decision_.first_token = now - arrival_.now;
     lease_->first_token();
@@ -99,7 +113,9 @@ void Exchange::pass_stream(std::string_view bytes, std::string& out, Instant now
 }
 
 void Exchange::end_reply(const std::optional<net::CallProblem>& problem, std::string& out, Instant now) {
+  const size_t before = out.size();
   const bool complete = stream_ ? stream_->finish(!problem, out) : !problem;
+  restore_events(out, before, /*is_last=*/true);
   if (stream_ && !complete) {
     const net::CallProblem cut_short{Kind::kBroken, "its stream ended without a last event"};
     out += api::error_event(match_.route->api, describe(problem.value_or(cut_short)), stream_->events());
@@ -113,11 +129,18 @@ void Exchange::take_facts(const api::ReplyFacts& facts) {
   if (match_.id.empty()) decision_.usage = facts.usage;  // Fetching a stored response spends no tokens.
   if (!facts.response_id.empty()) {
     router_.response_owners.put(router_.response_owners.key(decision_.tenant, facts.response_id), replica_);
+    if (!originals_) return;
+    size_t bytes = 0;
+    for (const auto& [name, value] : *originals_) bytes += 2 * sizeof(std::string) + name.size() + value.size();
+    router_.response_originals.put(router_.response_originals.key(decision_.tenant, facts.response_id), originals_,
+                                   bytes);
   }
 }
 
 void Exchange::add_own_headers(net::HeaderBlock& headers) const {
   headers.add("x-request-id", decision_.request_id);
+  if (decision_.guards.effect > GuardEffect::kFlagged) headers.add("x-reckon-guard", name_of(decision_.guards.effect));
+  if (decision_.guards.unchecked_bytes > 0) headers.add("x-reckon-unchecked", concat(decision_.guards.unchecked_bytes));
   if (decision_.attempts == 0) return;
   headers.add("x-reckon-model", decision_.model);
   if (!decision_.reasoning.empty()) headers.add("x-reckon-reasoning", decision_.reasoning);
@@ -128,6 +151,7 @@ void Exchange::add_own_headers(net::HeaderBlock& headers) const {
 }
 
 void Exchange::close(Instant now) {
+  watch_guards();
   if (lease_) lease_->end(std::nullopt, now);
   if (stream_) {
     take_facts(stream_->facts());

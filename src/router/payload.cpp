@@ -6,33 +6,38 @@
 
 namespace reckon::router {
 
-std::optional<Error> Payload::read(const api::Route& route, std::string_view content_type, const Limits& limits) {
-  if (route.body == api::BodyKind::kForm) {
-    form_model_ = api::find_form_model(content_type, bytes_);
+std::optional<Error> Payload::read(const Limits& limits) {
+  if (route_.body == api::BodyKind::kForm) {
+    for (const std::string_view model : api::find_form_fields(content_type_, bytes_, "model")) form_model_ = model;
     view_.model = form_model_.value_or("");
   }
-  if (route.body != api::BodyKind::kJson) return std::nullopt;
+  if (route_.body != api::BodyKind::kJson) return std::nullopt;
   auto document = json::Document::parse(bytes_, {limits.nesting, limits.json_values});
   if (!document) return document.error();
   document_ = std::move(*document);
-  auto view = api::read_view(route, document_.root());
+  auto view = api::read_view(route_, document_.root());
   if (!view) return view.error();
   view_ = std::move(*view);
   return std::nullopt;
 }
 
-std::vector<std::string_view> Payload::edited(const api::Route& route, const Edits& edits) {
+api::Passages Payload::passages() const {
+  return route_.body == api::BodyKind::kForm ? api::find_form_passages(content_type_, bytes_)
+                                             : api::find_passages(root());
+}
+
+std::vector<std::string_view> Payload::edited(const Edits& edits) {
   const std::string_view bytes = bytes_;
   if (form_model_) {
     const auto begin = static_cast<size_t>(form_model_->data() - bytes.data());
     return {bytes.substr(0, begin), edits.model, bytes.substr(begin + form_model_->size())};
   }
-  if (route.body != api::BodyKind::kJson) return {bytes};
+  if (route_.body != api::BodyKind::kJson) return {bytes};
   json::Splice& splice = splice_.emplace(document_);
   if (view_.model != edits.model) splice.set("model", json::quoted(edits.model));
   if (edits.reasoning != nullptr) {
     if (view_.client_reasoning) api::clear_client_reasoning(document_.root(), splice);
-    api::write_switch(route.api, *edits.reasoning, splice);
+    api::write_switch(route_.api, *edits.reasoning, splice);
   }
   if (edits.ask_for_usage) splice.set("stream_options.include_usage", "true");
   return splice.pieces();

@@ -4,13 +4,13 @@
 #include <memory>
 #include <mutex>
 
+#include "api/restore.h"
 #include "audit/log.h"
 #include "base/budget.h"
 #include "base/lru.h"
-#include "classify/classifier.h"
-#include "classify/signal.h"
 #include "fleet/catalog.h"
 #include "net/tls.h"
+#include "policy/analysis.h"
 #include "router/statistics.h"
 #include "schedule/dispatcher.h"
 
@@ -20,13 +20,13 @@ namespace reckon::router {
 struct Snapshot {
   config::Config config;
   fleet::Catalog catalog;
-  std::shared_ptr<classify::Classifier> classifier;  // Null when nothing is classified.
-  std::vector<std::shared_ptr<classify::Signal>> signals;
+  policy::Models models;
   net::TlsContext replica_tls;
 };
 
 struct Router {
   static constexpr size_t kRememberedResponses = 100'000;
+  static constexpr size_t kRememberedOriginalBytes = 64 * kMiB;
 
   [[nodiscard]] std::shared_ptr<const Snapshot> snapshot() const;
   void publish(Snapshot next, Instant now);
@@ -36,6 +36,7 @@ struct Router {
   audit::Log audit;
   ByteBudget buffered;
   TenantLru<ReplicaId> response_owners{kRememberedResponses};
+  TenantLru<std::shared_ptr<const api::Originals>> response_originals{kRememberedOriginalBytes};
 
  private:
   mutable std::mutex mutex_;

@@ -47,6 +47,12 @@ struct Statistics::State {
       registry, "reckon_signal_labels_total", "Requests in which a signal found a label.", {"signal", "label"}};
   Series<Counter> skipped{
       registry, "reckon_signal_skipped_total", "Requests that a signal was too busy or unable to read.", {"signal"}};
+  Series<Counter> findings{
+      registry, "reckon_guard_findings_total", "Requests in which a guard found something.", {"type"}};
+  Series<Counter> effects{
+      registry, "reckon_guard_effects_total", "Requests by the strongest thing that a guard did.", {"effect"}};
+  Series<Counter> unchecked{
+      registry, "reckon_guard_unchecked_total", "Requests with text that only the screen read.", {}};
   Series<Counter> tokens{registry, "reckon_tokens_total", "Tokens, as replicas report them.", {"model", "kind"}};
   Series<Histogram> first_token{registry,
                                 "reckon_time_to_first_token_seconds",
@@ -66,6 +72,8 @@ Statistics::Statistics() : state_(std::make_unique<State>()) {
   }
   for (const std::string_view result : {"ok", "failed"}) state_->reloads.with({result});
   state_->denied.with({});
+  state_->unchecked.with({});
+  state_->effects.with({name_of(GuardEffect::kUnavailable)});
 }
 
 Statistics::~Statistics() = default;
@@ -86,6 +94,10 @@ void Statistics::record(const Decision& d) {
     if (!signal.was_read) s.skipped.with({signal.name}).Increment();
     for (const std::string& label : signal.labels) s.signals.with({signal.name, label}).Increment();
   }
+  for (const auto& [type, count] : d.guards.pii) s.findings.with({type}).Increment();
+  if (d.guards.injection) s.findings.with({"injection"}).Increment();
+  if (d.guards.effect != GuardEffect::kNone) s.effects.with({name_of(d.guards.effect)}).Increment();
+  if (d.guards.unchecked_bytes > 0) s.unchecked.with({}).Increment();
   const auto count_tokens = [&](std::string_view kind, std::optional<int64_t> count) {
     if (count) s.tokens.with({d.model, kind}).Increment(static_cast<double>(*count));
   };

@@ -1,13 +1,14 @@
 #include "serve/admin.h"
 
 #include "json/writer.h"
+#include "serve/classify_api.h"
 
 namespace reckon::serve {
 namespace {
 
 std::string_view encoder_status(const router::Snapshot& snapshot) {
-  if (!snapshot.classifier || !snapshot.config.classifier.use_encoder) return "off";
-  switch (snapshot.classifier->encoder().state()) {
+  if (!snapshot.models.classifier || !snapshot.config.classifier.use_encoder) return "off";
+  switch (snapshot.models.classifier->encoder().state()) {
     case classify::EncoderState::kLoading: return "loading";
     case classify::EncoderState::kReady: return "ready";
     case classify::EncoderState::kUnavailable: break;
@@ -46,10 +47,13 @@ router::Answer Admin::readiness() {
   // What a reload has to load or probe must not take a serving router out of its balancer.
   std::string_view reason;
   if (!was_ready_ && encoder == "loading") reason = "the encoder is loading";
-  for (const auto& signal : snapshot->signals) {
+  for (const auto& signal : snapshot->models.signals) {
     if (!was_ready_ && signal->encoder().state() == classify::EncoderState::kLoading) reason = "a signal is loading";
   }
   if (!was_ready_ && !status.probed_all) reason = "a replica has not had its first probe";
+  if (encoder == "unavailable" && snapshot->config.guards.strongest() > config::Action::kFlag) {
+    reason = "a guard that masks or blocks has no encoder; the log says why";
+  }
   if (!can_serve) reason = "no replica is up; the log says what each answered";
   if (status.draining) reason = "Reckon is shutting down";
   was_ready_ = was_ready_ || reason.empty();
@@ -74,7 +78,19 @@ router::Answer Admin::answer(const net::Head& head) {
 }
 
 net::Task<> Admin::handle(net::Request& request) {
-  const router::Answer reply = answer(request.head());
+  const std::string path = request.head().target.substr(0, request.head().target.find('?'));
+  router::Answer reply;
+  if (request.head().method == "POST" && path.starts_with(kClassifyApi)) {
+    ByteClaim claim(router_.buffered);
+    Result<std::string> body = co_await request.read_body(claim);
+    if (!body) co_return co_await refuse(request, body.error());
+    const auto snapshot = router_.snapshot();
+    net::Task<router::Answer> classifying =
+        answer_classify(*snapshot, request.loop(), path.substr(kClassifyApi.size()), std::move(*body));
+    reply = co_await classifying;
+  } else {
+    reply = answer(request.head());
+  }
   co_await request.reply(reply.status, reply.headers, reply.body);
 }
 

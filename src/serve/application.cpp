@@ -11,7 +11,7 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "fleet/prober.h"
-#include "policy/reasoning.h"
+
 #include "serve/admin.h"
 #include "serve/traffic.h"
 
@@ -47,24 +47,6 @@ void fit_connections_to_descriptors(Limits& limits) {
   log::info(concat("the limit on open files (ulimit -Hn) lowers limits.connections to ", room));
 }
 
-// What is loaded already is kept. What could not be loaded is tried again, which is how an operator retries.
-void prepare_models(const config::Config& config, const router::Snapshot& before, router::Snapshot& next) {
-  const auto is_usable = [](const auto& model) {
-    return model && model->encoder().state() != classify::EncoderState::kUnavailable;
-  };
-  const size_t threads = config.classifier.threads;
-  const encoder::PoolLimits limits{.threads = threads, .waiting_per_tenant = kWaitingPerEncoderThread * threads};
-  next.classifier = is_usable(before.classifier) && before.config.classifier == config.classifier
-                        ? before.classifier
-                        : std::make_shared<classify::Classifier>(config.classifier, limits);
-  policy::check_categories(config.reasoning, next.classifier->model());
-  for (const config::Signal& settings : config.signals) {
-    const auto kept =
-        std::ranges::find_if(before.signals, [&](const auto& s) { return is_usable(s) && s->settings() == settings; });
-    next.signals.push_back(kept != before.signals.end() ? *kept : std::make_shared<classify::Signal>(settings, limits));
-  }
-}
-
 Prepared prepare(config::Config config, const router::Snapshot& before) {
   fit_connections_to_descriptors(config.limits);
   Prepared next{.server = {config.limits, config.timeouts}};
@@ -72,7 +54,9 @@ Prepared prepare(config::Config config, const router::Snapshot& before) {
   const bool uses_tls =
       std::ranges::any_of(config.models, [](const auto& m) { return std::ranges::any_of(m.replicas, &Url::tls); });
   if (uses_tls) next.snapshot.replica_tls = net::make_client_tls(config.tls.replica_ca);
-  if (config.classifies()) prepare_models(config, before, next.snapshot);
+  const encoder::PoolLimits limits{.threads = config.classifier.threads,
+                                   .waiting_per_tenant = kWaitingPerEncoderThread * config.classifier.threads};
+  if (config.classifies()) next.snapshot.models = policy::Models::load(config, limits, before.models);
   if (!config.audit_path.empty()) next.audit_file = std::make_shared<File>(File::append_to(config.audit_path));
   next.snapshot.config = std::move(config);
   return next;
@@ -124,7 +108,7 @@ class Application {
                                                        "has a switch, set its family (--family) to one of: ",
                                                        join(snapshot.config.families.names(), ", "))
                                               : concat(" is of the family ", model.family.name));
-      if (!described_.contains(line) && snapshot.config.classifies()) unknown ? log::warn(line) : log::info(line);
+      if (!described_.contains(line) && snapshot.config.reads_subject()) unknown ? log::warn(line) : log::info(line);
       lines.insert(line);
     }
     described_ = std::move(lines);

@@ -53,8 +53,8 @@ TEST(Form, FindsTheModelFieldAndNotAFilesContent) {
       "--b\r\nContent-Disposition: form-data; name=\"model\"\r\n\r\nauto\r\n"
       "--b\r\nContent-Disposition: form-data; name=\"file\"; "
       "filename=\"model\"\r\n\r\nname=\"model\"\r\n\r\nx\r\n--b--\r\n";
-  EXPECT_EQ(find_form_model("multipart/form-data; boundary=\"b\"", body), "auto");
-  EXPECT_EQ(find_form_model("text/plain", body), std::nullopt);
+  EXPECT_EQ(find_form_fields("multipart/form-data; boundary=\"b\"", body, "model").back(), "auto");
+  EXPECT_TRUE(find_form_fields("text/plain", body, "model").empty());
 }
 
 TEST(Stream, PassesWholeEventsAtOnceWhereverItIsCut) {

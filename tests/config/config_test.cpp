@@ -65,9 +65,7 @@ TEST(Config, NamesTheLineTheKeyAndTheRemedy) {
 }
 
 TEST(Config, RefusesProtectionsThatItLacks) {
-  for (const char* text :
-       {"guards: {pii: {action: mask}}", "guards: {injection: {action: flag}}", "guards: {pii: block}",
-        "tenants: [{name: a}]", "secret: s", "scheduling: {policy: session}"}) {
+  for (const char* text : {"tenants: [{name: a}]", "secret: s", "scheduling: {policy: session}"}) {
     EXPECT_THAT(failure_of([&] { parse(text, "f.yaml"); }), HasSubstr("this version of Reckon")) << text;
   }
 }

@@ -15,6 +15,7 @@
 #include "json/writer.h"
 #include "net/decompress.h"
 #include "net/parser.h"
+#include "policy/guards.h"
 #include "router/payload.h"
 #include "store/safetensors.h"
 
@@ -38,10 +39,10 @@ void fuzz_request(std::string_view input) {
   const std::string model = "m";
   for (const char* path : {"/v1/chat/completions", "/v1/responses", "/v1/messages", "/v1/completions"}) {
     const api::Route& route = *api::match_route("POST", path)->route;
-    router::Payload payload{std::string(input)};
-    if (payload.read(route, "", {})) return;
+    router::Payload payload(route, "", std::string(input));
+    if (payload.read({})) return;
     classify::extract_features(classify::excerpt(payload.view().question()));
-    const std::string edited = join(payload.edited(route, {model, &setting, true}), "");
+    const std::string edited = join(payload.edited({model, &setting, true}), "");
     const auto document = json::Document::parse(edited);
     require(static_cast<bool>(document));
     require(document->root()["model"].equals(model) && document->root()["chat_template_kwargs"]["thinking"].is_false());
@@ -95,10 +96,39 @@ void fuzz_body(std::string_view input) {
     const auto plain = net::decompress(encoding, input, 100'000, claim);
     require(!plain || plain->size() <= 100'000);
   }
-  router::Payload form{std::string(input)};
   const api::Route& route = *api::match_route("POST", "/v1/audio/translations")->route;
-  form.read(route, concat("multipart/form-data; boundary=b;", input.substr(0, 8)), {});
-  require(join(form.edited(route, {form.view().model, nullptr, false}), "") == input);
+  router::Payload form(route, concat("multipart/form-data; boundary=b;", input.substr(0, 8)), std::string(input));
+  form.read({});
+  require(join(form.edited({form.view().model, nullptr, false}), "") == input);
+}
+
+// Whatever is found is masked, and a body stays JSON. The input is also restored, as a reply and as a stream.
+void fuzz_guards(std::string_view input) {
+  static const classify::Patterns patterns({});
+  const auto originals = std::make_shared<api::Originals>(api::Originals{{"[PERSON_1]", "a \"b\""}});
+  std::string out = api::restore_reply(*originals, std::string(input));
+  api::StreamRestorer restorer(originals);
+  restorer.pass(input, out);
+  restorer.finish(out);
+  const auto document = json::Document::parse(input);
+  if (!document) return;
+  api::Rewriter rewriter(input);
+  policy::Placeholders placeholders;
+  for (const api::Passage& passage : api::find_passages(document->root()).all) {
+    const std::string text = passage.text();
+    const classify::Normalized plain = classify::normalize(text);
+    std::vector<api::Replacement> replacements;
+    for (const classify::PiiSpan& found : patterns.find(plain.text, 100)) {
+      const classify::Span span = plain.offsets.origin(found.span);
+      require(span.begin < span.end && span.end <= text.size());
+      replacements.push_back({span.begin, span.end, "X"});
+    }
+    placeholders.add_repeats(text, replacements);
+    rewriter.replace(passage, replacements,
+                     [&](auto type, auto value) { return placeholders.placeholder(type, value); });
+  }
+  const std::string masked = rewriter.body();
+  require(static_cast<bool>(json::Document::parse(masked)));
 }
 
 void fuzz_config(std::string_view input) {
@@ -131,8 +161,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   using namespace reckon;
   static const auto target =
       std::map<std::string, void (*)(std::string_view)>{
-          {"request", fuzz_request}, {"reply", fuzz_reply},     {"http", fuzz_http},          {"body", fuzz_body},
-          {"config", fuzz_config},   {"tensors", fuzz_tensors}, {"tokenizer", fuzz_tokenizer}}
+          {"request", fuzz_request}, {"reply", fuzz_reply},   {"http", fuzz_http},       {"body", fuzz_body},
+          {"guards", fuzz_guards},   {"config", fuzz_config}, {"tensors", fuzz_tensors}, {"tokenizer", fuzz_tokenizer}}
           .at(environment("RECKON_FUZZ_TARGET"));
   try {
     target({data, size});

@@ -19,8 +19,8 @@ class Routing : public testing::Test {
       for (const Url& url : model.replicas) replicas.push_back({ReplicaId{url.address.port}, url, url.text()});
     }
     snapshot.catalog = fleet::Catalog(snapshot.config, replicas);
-    snapshot.classifier =
-        std::make_shared<classify::Classifier>(config::Classifier{.use_encoder = false}, encoder::PoolLimits{});
+    snapshot.config.classifier.use_encoder = false;
+    snapshot.models = policy::Models::load(snapshot.config, {});
     router.publish(std::move(snapshot), now);
   }
 

@@ -179,14 +179,14 @@ void Tokenizer::encode_normalized(Scratch& scratch, Tokens& tokens) const {
       [&](const AddedTokens::Match& match) { push(tokens, match.id, scratch.normalized.origin(match.bytes)); });
 }
 
-Tokens Tokenizer::encode(std::string_view text, size_t max_tokens) const {
+Tokens Tokenizer::encode(std::string_view text, size_t max_tokens, const AddedTokens& special) const {
   thread_local Scratch scratch;
   Tokens tokens;
   tokens.ids.reserve(text.size() / 3 + 4);
   tokens.offsets.reserve(tokens.ids.capacity());
   for (const int32_t id : before_) push(tokens, id, {});
   cut_out(
-      raw_tokens_, text,
+      special, text,
       [&](Span part) {
         normalize(text, part, scratch);
         encode_normalized(scratch, tokens);

@@ -19,13 +19,20 @@ class Tokenizer {
   explicit Tokenizer(json::Value file);  // Throws a Failure.
 
   // Text past `max_tokens`, which counts the template's tokens, is dropped. Safe to call from many threads.
-  [[nodiscard]] Tokens encode(std::string_view text, size_t max_tokens = std::numeric_limits<size_t>::max()) const;
+  [[nodiscard]] Tokens encode(std::string_view text, size_t max_tokens = std::numeric_limits<size_t>::max()) const {
+    return encode(text, max_tokens, raw_tokens_);
+  }
+  // The same, but a "[SEP]" in the text is only its characters.
+  [[nodiscard]] Tokens encode_plainly(std::string_view text, size_t max_tokens) const {
+    return encode(text, max_tokens, {});
+  }
 
   [[nodiscard]] int32_t largest_id() const { return largest_id_; }
 
  private:
   struct Scratch;
 
+  [[nodiscard]] Tokens encode(std::string_view text, size_t max_tokens, const AddedTokens& special) const;
   void read_added_tokens(json::Value list);
   void read_post_processor(json::Value processor);
   void normalize(std::string_view original, Span part, Scratch& scratch) const;

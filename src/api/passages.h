@@ -1,0 +1,38 @@
+// All the text that a model will read in a request, for the guards. Whatever is not known to be something else counts
+// as text, so a field that an API gains later is read too.
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "api/view.h"
+
+namespace reckon::api {
+
+// A stretch of the body: a JSON string with its quotes, or text as it stands, such as a tool call's JSON object.
+struct Strand {
+  std::string_view raw;
+  json::Value string;    // Absent for text as it stands.
+  bool is_json = false;  // Its text has to remain JSON.
+
+  [[nodiscard]] std::string text() const { return string.exists() ? string.string() : std::string(raw); }
+};
+
+// One message, one tool result, or one other field of the request.
+struct Passage {
+  Role role;
+  bool is_history = false;  // A tool's result or an earlier turn, which a client sends again with every request.
+  std::vector<Strand> strands;
+
+  [[nodiscard]] std::string text() const;  // The strands' texts, with a line break between them.
+};
+
+struct Passages {
+  std::vector<Passage> all;  // In an order that a conversation's later requests only add to.
+  bool has_tokens = false;   // Some of the prompt is token ids or embeddings, which cannot be read.
+};
+
+Passages find_passages(json::Value body);
+Passages find_form_passages(std::string_view content_type, std::string_view body);
+
+}  // namespace reckon::api

@@ -1,0 +1,38 @@
+// Changes the text of passages, and nothing else in the body.
+#pragma once
+
+#include "api/passages.h"
+
+namespace reckon::api {
+
+struct Replacement {
+  size_t begin;  // In the passage's text.
+  size_t end;
+  std::string_view label;  // For the caller's own use.
+};
+
+class Rewriter {
+ public:
+  // Gets the text that goes, and gives what stands in for it, which needs no escapes in JSON.
+  using StandIn = std::function<std::string(std::string_view label, std::string_view value)>;
+
+  explicit Rewriter(std::string_view body) : body_(body) {}
+
+  // `replacements` are in order and do not overlap. Text that is JSON stays JSON: only what is inside its strings and
+  // numbers is replaced.
+  void replace(const Passage& passage, std::span<const Replacement> replacements, const StandIn& stand_in);
+  void replace_whole(const Passage& passage, std::string_view notice);
+
+  [[nodiscard]] bool has_changes() const { return !changes_.empty(); }
+  std::string body();
+
+ private:
+  void set(const Strand& strand, std::string text);
+
+  std::string_view body_;
+  std::vector<std::pair<std::string_view, std::string>> changes_;
+};
+
+bool is_json_container(std::string_view text);
+
+}  // namespace reckon::api

@@ -1,0 +1,178 @@
+#include "classify/patterns.h"
+
+#include <re2/re2.h>
+#include <re2/set.h>
+
+#include <deque>
+#include <numeric>
+
+#include "base/text.h"
+#include "classify/pattern_table.h"
+
+namespace reckon::classify {
+namespace {
+
+// One pass over a block tells which patterns are worth a pass of their own.
+constexpr size_t kBlockBytes = 4096;
+constexpr size_t kLongestValue = 8192;
+constexpr size_t kCueReach = 48;
+
+RE2::Options options(bool over_bytes, bool any_case) {
+  RE2::Options chosen(RE2::Quiet);
+  chosen.set_encoding(over_bytes ? RE2::Options::EncodingLatin1 : RE2::Options::EncodingUTF8);
+  chosen.set_case_sensitive(!any_case);
+  chosen.set_max_mem(32 * kMiB);
+  return chosen;
+}
+
+bool comes_before(const RE2& cue, std::string_view text, size_t at) {
+  const size_t from = at - std::min(at, kCueReach);
+  return cue.Match(text.substr(0, at), from, at, RE2::UNANCHORED, nullptr, 0);
+}
+
+// Not the middle of a longer word, or of a number such as 1.2.3.4.5.
+bool stands_alone(std::string_view text, Span span) {
+  const auto at = [&](size_t index) { return index < text.size() ? text[index] : ' '; };
+  const auto is_word = [](char c) { return is_letter(c) || is_digit(c); };
+  const auto joins = [&](char own, char next, char beyond) {
+    return (is_word(own) && is_word(next)) || (is_digit(own) && (next == '.' || next == '-') && is_digit(beyond));
+  };
+  const size_t begin = span.begin;
+  const bool is_signed = at(begin) == '+' && is_word(at(begin - 1));
+  return !is_signed && !joins(at(begin), at(begin - 1), at(begin - 2)) &&
+         !joins(at(span.end - 1), at(span.end), at(span.end + 1));
+}
+
+struct Pattern {
+  Pattern(const PatternRow& row, bool built_in)
+      : type(row.type), regex(row.regex, options(built_in, false)), check(row.check), is_built_in(built_in) {
+    if (!row.cue.empty()) cue.emplace(row.cue, options(built_in, true));
+  }
+
+  std::string type;
+  RE2 regex;
+  bool (*check)(std::string_view);
+  bool is_built_in;
+  std::optional<RE2> cue;
+};
+
+}  // namespace
+
+struct Patterns::Compiled {
+  std::deque<Pattern> patterns;
+  RE2::Set any{options(true, false), RE2::UNANCHORED};  // Of the built-in ones.
+  RE2 impersonal{kImpersonalCue, options(true, true)};
+  RE2 hash{R"([0-9a-f]{32,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})", options(true, true)};
+  RE2 time{R"((?:19|20)\d\d-[01]\d-[0-3]\d.*|\d{1,2}:\d\d.*)", options(true, true)};
+  std::optional<RE2> allowed;
+
+  // The match, or as much of it as passes: a value in groups may have taken in a word that follows it.
+  [[nodiscard]] std::optional<Span> accept(const Pattern& pattern, std::string_view text, Span span) const {
+    if (span.size() == 0 || (pattern.cue && !comes_before(*pattern.cue, text, span.begin))) return std::nullopt;
+    if (!pattern.is_built_in) return span;
+    const bool may_shorten = pattern.check == check::iban || pattern.check == check::phone;
+    for (;;) {
+      const std::string_view value = text.substr(span.begin, span.size());
+      if (stands_alone(text, span) && (pattern.check == nullptr || pattern.check(value))) break;
+      if (!may_shorten || value.rfind(' ') == std::string_view::npos) return std::nullopt;
+      span.end = span.begin + static_cast<uint32_t>(value.rfind(' '));
+    }
+    const bool is_number = is_digit(text[span.begin]) && pattern.check != check::email;
+    return is_number && !pattern.cue && comes_before(impersonal, text, span.begin) ? std::nullopt : std::optional(span);
+  }
+
+  void search(const Pattern& pattern, std::string_view text, Span block, std::vector<PiiSpan>& found) const {
+    const size_t end = std::min(text.size(), block.end + kLongestValue);
+    const int groups = pattern.regex.NumberOfCapturingGroups() > 0 && pattern.is_built_in ? 2 : 1;
+    re2::StringPiece match[2];
+    for (size_t at = block.begin;
+         at < block.end && pattern.regex.Match(text, at, end, RE2::UNANCHORED, match, groups);) {
+      const auto begin = static_cast<size_t>(match[groups - 1].data() - text.data());
+      if (static_cast<size_t>(match[0].data() - text.data()) >= block.end) return;
+      const auto accepted = accept(pattern, text, span_of(begin, begin + match[groups - 1].size()));
+      if (accepted) found.push_back({*accepted, pattern.type});
+      // A value may start at a later word of what was turned down.
+      at = accepted ? accepted->end : begin + std::min(match[groups - 1].size(), match[groups - 1].find(' ')) + 1;
+    }
+  }
+};
+
+Patterns::Patterns(const config::PiiPatterns& own) : compiled_(std::make_unique<Compiled>()) {
+  for (const PatternRow& row : kPatternTable) {
+    compiled_->patterns.emplace_back(row, true);
+    compiled_->any.Add(row.regex, nullptr);
+  }
+  compiled_->any.Compile();
+  for (const auto& pattern : own.added)
+    compiled_->patterns.emplace_back(PatternRow{pattern.type, pattern.regex, nullptr, pattern.cue}, false);
+  if (!own.allowed.empty())
+    compiled_->allowed.emplace(concat("(?:", join(own.allowed, ")|(?:"), ")"), options(false, true));
+}
+
+Patterns::~Patterns() = default;
+
+std::vector<PiiSpan> Patterns::find(std::string_view text, size_t most) const {
+  constexpr size_t kLookAhead = 512;
+  std::vector<PiiSpan> found;
+  std::vector<int> present;
+  for (size_t begin = 0; begin < text.size() && found.size() < most; begin += kBlockBytes) {
+    RE2::Set::ErrorInfo error{};
+    compiled_->any.Match(text.substr(begin, kBlockBytes + kLookAhead), &present, &error);
+    for (size_t i = 0; i < compiled_->patterns.size(); ++i) {
+      const Pattern& pattern = compiled_->patterns[i];
+      if (pattern.is_built_in && error.kind == RE2::Set::kNoError &&
+          std::ranges::count(present, static_cast<int>(i)) == 0)
+        continue;
+      compiled_->search(pattern, text, span_of(begin, std::min(text.size(), begin + kBlockBytes)), found);
+    }
+  }
+  merge_overlaps(found);
+  return found;
+}
+
+bool Patterns::is_plausible(std::string_view text, const PiiSpan& found) const {
+  const std::string_view value = text.substr(found.span.begin, found.span.size());
+  const std::string& type = found.type;
+  const size_t digits = check::digits_of(value).size();
+  const bool has_letters = std::ranges::any_of(value, [](char c) { return is_letter(c) || c < 0; });
+  if (type == "EMAIL_ADDRESS")
+    return value.find('@') != std::string_view::npos ? check::email(value)
+                                                     : value.find(" at ") != std::string_view::npos;
+  if (type == "PERSON" || type == "ORGANIZATION" || type == "USERNAME") return has_letters && value.size() > 1;
+  if (type == "DATE_TIME") return digits >= 2;
+  if (comes_before(compiled_->impersonal, text, found.span.begin) || RE2::FullMatch(value, compiled_->time))
+    return false;
+  if (type == "LOCATION") return has_letters ? value.size() > 1 : digits >= 3;
+  if (type == "SECRET") return value.size() >= 4 && !RE2::FullMatch(value, compiled_->hash);
+  if (type == "ID") return digits >= 4 && !RE2::FullMatch(value, compiled_->hash);
+  return digits >= (type == "CREDIT_CARD" ? 12 : 7);
+}
+
+bool Patterns::is_allowed(std::string_view value) const {
+  return compiled_->allowed && RE2::FullMatch(value, *compiled_->allowed);
+}
+
+std::vector<std::string> Patterns::types() const {
+  std::vector<std::string> names;
+  names.reserve(compiled_->patterns.size());
+  for (const Pattern& pattern : compiled_->patterns) names.push_back(pattern.type);
+  return names;
+}
+
+void merge_overlaps(std::vector<PiiSpan>& spans) {
+  std::ranges::stable_sort(spans, {}, [](const PiiSpan& found) { return found.span.begin; });
+  std::vector<PiiSpan> merged;
+  for (PiiSpan& next : spans) {
+    if (merged.empty() || merged.back().span.end <= next.span.begin) {
+      merged.push_back(std::move(next));
+      continue;
+    }
+    PiiSpan& last = merged.back();
+    if (next.span.size() > last.span.size()) last.type = std::move(next.type);
+    last.span.end = std::max(last.span.end, next.span.end);
+    last.score = std::max(last.score, next.score);
+  }
+  spans = std::move(merged);
+}
+
+}  // namespace reckon::classify

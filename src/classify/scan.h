@@ -1,0 +1,96 @@
+// Reads texts for the guards. The screen reads all of each at once; then the encoder reads blocks, the most suspicious
+// first, as far as a budget goes.
+#pragma once
+
+#include <cmath>
+
+#include "classify/classifier.h"
+#include "classify/patterns.h"
+
+namespace reckon::classify {
+
+struct Findings {
+  std::vector<PiiSpan> pii;  // In bytes of the original text, in order.
+  float injection = 0;       // A probability.
+  size_t unchecked_bytes = 0;
+};
+
+// What scans share. It lasts for as long as the classifier and the patterns stay the same.
+struct ScanContext {
+  static constexpr size_t kRememberedBytes = 16 * kMiB;
+
+  explicit ScanContext(const config::PiiPatterns& own) : patterns(own) {}
+
+  Patterns patterns;
+  TenantLru<std::shared_ptr<const Findings>> remembered{kRememberedBytes};
+  std::atomic<size_t> running[3] = {};  // By urgency.
+};
+
+class Scan : public std::enable_shared_from_this<Scan> {
+ public:
+  using Key = TenantLru<std::shared_ptr<const Findings>>::Key;
+  static constexpr size_t kMostSpans = 100'000;
+
+  struct Results {
+    std::vector<std::shared_ptr<const Findings>> texts;
+    bool encoder_failed = false;  // It was missing, busy or late, so less than the budget was read.
+    bool overflowed = false;      // There were over kMostSpans, and the rest is not reported.
+  };
+  struct Terms {
+    TenantId tenant = TenantId::kAnonymous;
+    size_t budget = SIZE_MAX;
+    encoder::Urgency urgency = encoder::Urgency::kPatient;
+    Instant deadline = Instant::max();
+  };
+
+  Scan(Classifier& classifier, std::shared_ptr<ScanContext> context, Terms terms)
+      : classifier_(classifier), context_(std::move(context)), terms_(terms) {}
+
+  // `text` is asked for only if the key is not remembered.
+  void add(std::optional<Key> key, const std::function<std::string()>& text);
+  // `done` is called once, on this thread or the encoder's. The classifier must exist until start() returns.
+  void start(std::function<void(Results)> done);
+  void cancel() { cancelled_ = true; }
+
+ private:
+  struct Text {
+    size_t index;
+    std::optional<Key> key;
+    Normalized normalized;
+    std::vector<PiiSpan> by_patterns;
+    std::vector<PiiSpan> by_encoder{};
+    float injection = -INFINITY;
+    size_t windows = 0;
+    size_t unchecked_bytes = 0;
+  };
+  struct Block {
+    size_t text;
+    Span own;
+    float suspicion;
+    bool was_read = false;
+    std::string bytes{};  // With a margin on each side.
+    uint32_t start = 0;
+  };
+  struct Reading;
+
+  void choose_blocks();
+  void read_blocks();
+  void take(const Reading& reading);
+  void finish();
+
+  Classifier& classifier_;
+  std::shared_ptr<ScanContext> context_;
+  Terms terms_;
+  std::vector<Text> texts_;
+  std::vector<Block> blocks_;
+  size_t chosen_blocks_ = 0;
+  size_t spans_ = 0;
+  std::function<void(Results)> done_;
+  std::atomic<size_t> next_block_ = 0;
+  std::atomic<size_t> readers_ = 0;
+  std::atomic<bool> cancelled_ = false;
+  std::mutex mutex_;  // For what the readers write.
+  Results results_;
+};
+
+}  // namespace reckon::classify

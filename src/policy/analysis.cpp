@@ -1,0 +1,133 @@
+#include "policy/analysis.h"
+
+#include <future>
+
+#include "base/parallel.h"
+#include "base/text.h"
+#include "base/utf8.h"
+#include "policy/guards.h"
+#include "policy/reasoning.h"
+
+namespace reckon::policy {
+namespace {
+
+using classify::EncoderState;
+using config::Action;
+
+// Reports when the last reader lets go of it.
+struct Batch {
+  Batch(config::Guards settings, size_t texts, std::function<void(std::vector<Analysis>)> report)
+      : guards(std::move(settings)), results(texts), done(std::move(report)) {}
+  Batch(const Batch&) = delete;
+  Batch& operator=(const Batch&) = delete;
+  ~Batch() { done(std::move(results)); }
+
+  config::Guards guards;
+  std::vector<Analysis> results;
+  std::function<void(std::vector<Analysis>)> done;
+};
+
+// After the guards, whose first window is most often the one that the subject needs.
+void read_subject(classify::Classifier& classifier, const std::string& excerpt, const std::shared_ptr<Batch>& batch,
+                  Analysis& analysis) {
+  analysis.reading = classifier.screen(TenantId::kAnonymous, excerpt);
+  if (!analysis.reading.unsure) return;
+  classifier.refine(
+      TenantId::kAnonymous, excerpt, Instant::max(),
+      [batch, &analysis](std::optional<classify::Reading> reading) {
+        if (reading) analysis.reading = std::move(*reading);
+      },
+      encoder::Urgency::kPatient);
+}
+
+}  // namespace
+
+Models Models::load(const config::Config& config, encoder::PoolLimits limits, const Models& before) {
+  const auto is_usable = [](const auto& model) {
+    return model && model->encoder().state() != EncoderState::kUnavailable;
+  };
+  Models next{.classifier_settings = config.classifier, .patterns = config.guards.patterns};
+  const bool is_same = is_usable(before.classifier) && before.classifier_settings == config.classifier;
+  next.classifier = is_same ? before.classifier : std::make_shared<classify::Classifier>(config.classifier, limits);
+  next.scans = is_same && before.patterns == next.patterns ? before.scans
+                                                           : std::make_shared<classify::ScanContext>(next.patterns);
+  check_categories(config.reasoning, next.classifier->model());
+  check_guards(config.guards, *next.classifier, next.scans->patterns);
+  for (const config::Signal& settings : config.signals) {
+    const auto kept =
+        std::ranges::find_if(before.signals, [&](const auto& s) { return is_usable(s) && s->settings() == settings; });
+    next.signals.push_back(kept != before.signals.end() ? *kept : std::make_shared<classify::Signal>(settings, limits));
+  }
+  return next;
+}
+
+Models Models::await(const config::Config& config, size_t threads) {
+  Models models = load(config, {.threads = threads > 0 ? threads : available_cores(), .waiting_per_tenant = SIZE_MAX});
+  models.classifier->encoder().await();
+  for (const auto& signal : models.signals) {
+    signal->encoder().await();
+    if (signal->encoder().state() == EncoderState::kReady) continue;
+    fail(Fault::kBadConfig, "cannot use the signal " + quote(signal->settings().name), "the warning above says why",
+         "mend it, or take it out");
+  }
+  return models;
+}
+
+void analyse(const Models& models, const config::Guards& guards, std::span<const std::string> texts, Wanted wanted,
+             std::function<void(std::vector<Analysis>)> done) {
+  const auto batch = std::make_shared<Batch>(guards, texts.size(), std::move(done));
+  batch->guards.pii =
+      std::max(guards.pii, Action::kFlag);  // Whoever asks wants the findings, also of a guard that is off.
+  classify::Classifier& classifier = *models.classifier;
+  for (size_t i = 0; i < texts.size(); ++i) {
+    Analysis& analysis = batch->results[i];
+    analysis.signals.resize(models.signals.size());
+    for (size_t n = 0; n < models.signals.size(); ++n) {
+      models.signals[n]->read(
+          TenantId::kAnonymous, texts[i],
+          [batch, &slot = analysis.signals[n]](classify::SignalReading reading) { slot = std::move(reading); });
+    }
+    if (!wanted.guards) {
+      read_subject(classifier, classify::excerpt(texts[i]), batch, analysis);
+      continue;
+    }
+    const auto scan = std::make_shared<classify::Scan>(classifier, models.scans, classify::Scan::Terms());
+    scan->add(std::nullopt, [&] { return texts[i]; });
+    scan->start([batch, wanted, &analysis, &classifier,
+                 excerpt = classify::excerpt(texts[i])](const classify::Scan::Results& results) {
+      analysis.findings = *results.texts[0];
+      analysis.is_attempt = is_attempt(batch->guards, api::Role::kUser, analysis.findings);
+      std::erase_if(analysis.findings.pii,
+                    [&](const auto& span) { return batch->guards.action_for(span.type, span.score) == Action::kOff; });
+      if (wanted.subject) read_subject(classifier, excerpt, batch, analysis);
+    });
+  }
+}
+
+std::vector<Analysis> analyse(const Models& models, const config::Guards& guards, std::span<const std::string> texts,
+                              Wanted wanted) {
+  constexpr size_t kRound = 1024;
+  std::vector<Analysis> all;
+  for (; !texts.empty(); texts = texts.subspan(std::min(kRound, texts.size()))) {
+    const auto answer = std::make_shared<std::promise<std::vector<Analysis>>>();
+    auto future = answer->get_future();
+    analyse(models, guards, texts.first(std::min(kRound, texts.size())), wanted,
+            [answer](std::vector<Analysis> results) { answer->set_value(std::move(results)); });
+    std::ranges::move(future.get(), std::back_inserter(all));
+  }
+  return all;
+}
+
+std::vector<classify::PiiSpan> in_code_points(std::string_view text, std::vector<classify::PiiSpan> spans) {
+  size_t at = 0;
+  uint32_t count = 0;
+  for (classify::PiiSpan& found : spans) {
+    for (uint32_t* offset : {&found.span.begin, &found.span.end}) {
+      for (; at < *offset; ++count) utf8::next(text, at);
+      *offset = count;
+    }
+  }
+  return spans;
+}
+
+}  // namespace reckon::policy

@@ -1,0 +1,119 @@
+#include "policy/guards.h"
+
+#include "base/text.h"
+
+namespace reckon::policy {
+namespace {
+
+using classify::Findings;
+using classify::Scan;
+using config::Action;
+
+constexpr std::string_view kNotice = "[This content was withheld by a safety filter.]";
+
+Ruling blocked(std::string cause, std::string remedy) {
+  return {Error{Fault::kBlocked, "a guard refused the request", std::move(cause), std::move(remedy)},
+          {},
+          GuardEffect::kBlocked};
+}
+
+std::optional<Ruling> find_refusal(const config::Guards& guards, const api::Passages& passages,
+                                   const Scan::Results& results) {
+  if (passages.has_tokens)
+    return blocked("its prompt is token ids or embeddings, which the guards cannot read", "send text");
+  if (results.overflowed)
+    return blocked(concat("it holds over ", Scan::kMostSpans, " pieces of personal data"), "send less");
+  if (results.encoder_failed) return Ruling{guard_unavailable(), {}, GuardEffect::kUnavailable};
+  for (size_t i = 0; i < passages.all.size(); ++i) {
+    const Findings& found = *results.texts[i];
+    if (guards.refuse_unchecked && found.unchecked_bytes > 0) {
+      return blocked("it has more new text than the guards read in full",
+                     "send less at a time, or raise guards.budget");
+    }
+    if (passages.all[i].is_history) continue;
+    if (guards.injection == Action::kBlock && is_attempt(guards, passages.all[i].role, found)) {
+      return blocked("it looks like an attempt to override the model's instructions", "reword it");
+    }
+    for (const classify::PiiSpan& span : found.pii) {
+      if (guards.action_for(span.type, span.score) != Action::kBlock) continue;
+      return blocked("it holds personal data of the type " + span.type, "take that out");
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool is_attempt(const config::Guards& guards, api::Role role, const Findings& findings) {
+  return findings.injection >= (role == api::Role::kSystem ? guards.system_threshold : guards.injection_threshold);
+}
+
+GuardRecord summarize(const config::Guards& guards, std::span<const api::Role> roles, const Scan::Results& results) {
+  GuardRecord record;
+  for (size_t i = 0; i < roles.size(); ++i) {
+    const Findings& found = *results.texts[i];
+    record.unchecked_bytes += found.unchecked_bytes;
+    record.injection = record.injection || (guards.injection != Action::kOff && is_attempt(guards, roles[i], found));
+    for (const classify::PiiSpan& span : found.pii) {
+      if (guards.action_for(span.type, span.score) != Action::kOff) ++record.pii[span.type];
+    }
+  }
+  if (record.injection || !record.pii.empty()) record.effect = GuardEffect::kFlagged;
+  return record;
+}
+
+Ruling enforce(const config::Guards& guards, std::string_view body, const api::Passages& passages,
+               const Scan::Results& results, Placeholders& placeholders) {
+  if (auto refusal = find_refusal(guards, passages, results)) return std::move(*refusal);
+  Ruling ruling;
+  api::Rewriter rewriter(body);
+  const api::Rewriter::StandIn stand_in = [&](std::string_view type, std::string_view value) {
+    const bool is_blocked = guards.action_for(type, 1) == Action::kBlock;
+    ruling.effect = std::max(ruling.effect, is_blocked ? GuardEffect::kReplaced : GuardEffect::kMasked);
+    return is_blocked ? concat("[", type, " withheld]") : placeholders.placeholder(type, value);
+  };
+  for (size_t i = 0; i < passages.all.size(); ++i) {
+    const api::Passage& passage = passages.all[i];
+    const Findings& found = *results.texts[i];
+    if (guards.injection == Action::kBlock && is_attempt(guards, passage.role, found)) {
+      rewriter.replace_whole(passage, kNotice);
+      ruling.effect = GuardEffect::kReplaced;
+      continue;
+    }
+    std::vector<api::Replacement> replacements;
+    for (const classify::PiiSpan& span : found.pii) {
+      if (guards.action_for(span.type, span.score) >= Action::kMask)
+        replacements.push_back({span.span.begin, span.span.end, span.type});
+    }
+    placeholders.add_repeats(passage.text(), replacements);
+    rewriter.replace(passage, replacements, stand_in);
+  }
+  if (rewriter.has_changes()) ruling.body = rewriter.body();
+  return ruling;
+}
+
+Error guard_unavailable() {
+  return {Fault::kNoCapacity, "a guard cannot check the request",
+          "the encoder is unavailable, or too busy to finish in time",
+          "try again; Reckon's log says if the encoder failed, and classifier.threads makes it faster"};
+}
+
+void check_guards(const config::Guards& guards, const classify::Classifier& classifier,
+                  const classify::Patterns& patterns) {
+  const classify::Adapter* adapter = classifier.adapter();
+  if (adapter == nullptr && guards.strongest() > Action::kFlag) {
+    fail(Fault::kBadConfig, "the guards cannot mask or block", "classifier.models has no adapter.safetensors",
+         "train without --encoder, or make an adapter with training/finetune.py");
+  }
+  std::vector<std::string> known = patterns.types();
+  if (adapter != nullptr) known.insert(known.end(), adapter->pii_labels().begin() + 1, adapter->pii_labels().end());
+  std::ranges::sort(known);
+  known.erase(std::ranges::unique(known).begin(), known.end());
+  for (const config::PiiType& type : guards.types) {
+    if (!type.place.empty() && std::ranges::count(known, type.name) == 0) {
+      fail(Fault::kBadConfig, type.place, "there is no such type", suggest(type.name, known));
+    }
+  }
+}
+
+}  // namespace reckon::policy

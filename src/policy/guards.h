@@ -1,0 +1,32 @@
+// What the guards do about their findings.
+#pragma once
+
+#include "classify/scan.h"
+#include "decision/decision.h"
+#include "policy/masking.h"
+
+namespace reckon::policy {
+
+bool is_attempt(const config::Guards& guards, api::Role role, const classify::Findings& findings);
+
+// What was found, with `roles` giving each text's.
+GuardRecord summarize(const config::Guards& guards, std::span<const api::Role> roles,
+                      const classify::Scan::Results& results);
+
+struct Ruling {
+  std::optional<Error> refusal;
+  std::optional<std::string> body;  // If it has changed.
+  GuardEffect effect = GuardEffect::kNone;
+};
+
+// For guards that mask or block. `results` has a text for each passage of `body`.
+Ruling enforce(const config::Guards& guards, std::string_view body, const api::Passages& passages,
+               const classify::Scan::Results& results, Placeholders& placeholders);
+
+Error guard_unavailable();
+
+// Throws a Failure if the settings name a type that nothing finds, or need heads that the models lack.
+void check_guards(const config::Guards& guards, const classify::Classifier& classifier,
+                  const classify::Patterns& patterns);
+
+}  // namespace reckon::policy
