@@ -43,7 +43,8 @@ reckon_library(router policy schedule audit fleet metrics)
 
 reckon_library(serve router)
 reckon_library(sim net api)
-reckon_library(learn policy)
+reckon_library(learn policy fleet)
+reckon_embed(learn learn/reasoning_prompts.txt)
 reckon_embed(learn learn/prompts.txt)
 
 reckon_library(cli serve sim learn)

@@ -128,7 +128,7 @@ def main() -> None:
             progress.update(min(run.tokens, run.budget) - progress.n)
     run.finish()
     print(
-        f"wrote {arguments.out}/adapter.safetensors; now run: reckon train --data {arguments.data} --out {arguments.out}"
+        f"wrote the adapter; now run: reckon train --data {arguments.data} --out {arguments.out}"
     )
 
 

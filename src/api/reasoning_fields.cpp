@@ -1,5 +1,6 @@
 #include "api/reasoning_fields.h"
 
+#include "api/system_prompt.h"
 #include "base/text.h"
 #include "json/writer.h"
 
@@ -59,9 +60,12 @@ void clear_client_reasoning(json::Value body, json::Splice& edits) {
   if (body["reasoning"].is_set() && !body["reasoning"].is_object()) edits.remove("reasoning");
 }
 
-void write_switch(Api api, const config::Switch& setting, json::Splice& edits) {
+void write_switch(Api api, json::Value body, const config::Switch& setting, json::Splice& edits) {
   for (const auto& [name, value] : setting.kwargs) edits.set("chat_template_kwargs." + name, value);
+  for (const auto& [path, value] : setting.fields) edits.set(path, value);
+  if (!setting.system.empty()) prepend_system(api, body, setting.system, edits);
   if (setting.effort.empty()) return;
+  if (api == Api::kMessages && setting.effort == "none") return edits.set("thinking.type", "\"disabled\"");
   std::string_view path = "reasoning_effort";
   if (api == Api::kResponses) path = "reasoning.effort";
   if (api == Api::kMessages) path = "output_config.effort";

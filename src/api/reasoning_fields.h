@@ -16,6 +16,6 @@ std::optional<std::string> read_client_reasoning(json::Value body);
 // Removes every such field, since one left behind can turn thinking back on.
 void clear_client_reasoning(json::Value body, json::Splice& edits);
 
-void write_switch(Api api, const config::Switch& setting, json::Splice& edits);
+void write_switch(Api api, json::Value body, const config::Switch& setting, json::Splice& edits);
 
 }  // namespace reckon::api

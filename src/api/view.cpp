@@ -1,5 +1,7 @@
 #include "api/view.h"
 
+#include <array>
+
 #include "api/reasoning_fields.h"
 #include "base/text.h"
 
@@ -8,6 +10,19 @@ namespace {
 
 using json::Value;
 
+constexpr size_t kBytesPerToken = 4;
+constexpr size_t kTokensPerMessage = 4;
+constexpr size_t kTokensPerImage = 1000;
+
+bool is_media(Value part) {
+  const std::string type = part["type"].string();
+  return std::ranges::any_of(std::array{"image", "audio", "video", "file"},
+                             [&](const char* kind) {
+                               return type.find(kind) != std::string::npos || part[concat(kind, "_url")].exists();
+                             }) ||
+         (type == "document" && !part["source"]["type"].equals("text"));
+}
+
 // Content is a string or an array of parts, in any role. Anthropic's tool results are parts of a user's message.
 void add_content(View& view, Role role, size_t turn, Value content) {
   if (content.is_string()) view.segments.push_back({role, turn, content});
@@ -15,7 +30,13 @@ void add_content(View& view, Role role, size_t turn, Value content) {
     if (const Value text = part.is_string() ? part : part["text"]; text.is_string()) {
       view.segments.push_back({role, turn, text});
     } else if (role != Role::kTool && part["type"].equals("tool_result")) {
+      view.in_tool_loop = true;
       add_content(view, Role::kTool, turn, part["content"]);
+    } else if (part.is_object() && is_media(part)) {
+      view.has_media = true;
+      view.prompt_tokens += kTokensPerImage;
+    } else {
+      view.prompt_tokens += part.number() ? 1 : part.raw().size() / kBytesPerToken;
     }
   }
 }
@@ -23,15 +44,38 @@ void add_content(View& view, Role role, size_t turn, Value content) {
 void add_messages(View& view, Value messages) {
   size_t turn = 0;
   for (const Value message : messages.items()) {
-    add_content(view, role_of(message["role"]), ++turn, message["content"]);
+    const Role role = role_of(message["role"]);
+    const size_t calls = message["tool_calls"].raw().size() + message["arguments"].raw().size();
+    view.in_tool_loop = role == Role::kTool;
+    view.prefilled = role == Role::kAssistant && !message["tool_calls"].has_children();
+    view.prompt_tokens += kTokensPerMessage + calls / kBytesPerToken;
+    add_content(view, role, ++turn, message["content"]);
     add_content(view, Role::kTool, turn, message["output"]);
   }
 }
 
-bool ends_with_assistant(Value messages) {
-  Value last;
-  for (const Value message : messages.items()) last = message;
-  return last["role"].equals("assistant");
+// Other scripts take more tokens for their length, but also more bytes, so only their escapes need a correction.
+size_t tokens_in(std::string_view raw) {
+  constexpr size_t kSampleBytes = 256;
+  const std::string_view sample = raw.substr(0, kSampleBytes);
+  const bool is_escaped = static_cast<size_t>(std::ranges::count(sample, '\\')) * 8 > sample.size() &&
+                          sample.find("\\u") != std::string_view::npos;
+  return raw.size() / (is_escaped ? 2 * kBytesPerToken : kBytesPerToken);
+}
+
+void read_needs(View& view, Value body) {
+  view.has_tools =
+      (body["tools"].has_children() || body["functions"].has_children()) && !body["tool_choice"].equals("none");
+  view.prompt_tokens += (body["tools"].raw().size() + body["documents"].raw().size()) / kBytesPerToken;
+  for (const Segment& segment : view.segments) {
+    view.prompt_tokens += tokens_in(segment.text.raw());
+    view.has_system = view.has_system || segment.role == Role::kSystem;
+  }
+  for (const std::string_view key : {"max_tokens", "max_output_tokens", "max_completion_tokens"}) {
+    const Value given = body[key];
+    const double limit = (given.is_string() ? parse_number<double>(given.string()) : given.number()).value_or(-1);
+    if (limit >= 0 && limit < INT32_MAX) view.output_limit = static_cast<size_t>(limit);
+  }
 }
 
 bool can_ask_for_usage(Value body) {
@@ -49,23 +93,6 @@ Role role_of(Value name) {
   return name.equals("system") || name.equals("developer") ? Role::kSystem : Role::kTool;
 }
 
-std::string View::question() const {
-  std::string text;
-  for (size_t end = segments.size(); end > 0 && text.empty();) {
-    size_t begin = end - 1;
-    while (begin > 0 && segments[begin - 1].turn == segments[end - 1].turn) --begin;
-    for (size_t i = begin; i < end; ++i) {
-      // Coding agents add notes of their own to the user's turn.
-      if (segments[i].role != Role::kUser || segments[i].text.raw().starts_with("\"<system-reminder>")) continue;
-      if (!text.empty()) text += '\n';
-      segments[i].text.append_string(text);
-    }
-    if (trim(text).empty()) text.clear();
-    end = begin;
-  }
-  return text;
-}
-
 Result<View> read_view(const Route& route, Value body) {
   if (!body.is_object()) {
     return Error{Fault::kBadInput, "the request's body is not a JSON object", "", R"(send {"model": ..., ...})"};
@@ -78,7 +105,7 @@ Result<View> read_view(const Route& route, Value body) {
   switch (route.api) {
     case Api::kChat:
       add_messages(view, body["messages"]);
-      view.prefilled = body["continue_final_message"].is_true();
+      view.prefilled = view.prefilled || body["continue_final_message"].is_true();
       view.can_ask_for_usage = view.streams && can_ask_for_usage(body);
       break;
     case Api::kCompletions:
@@ -93,11 +120,12 @@ Result<View> read_view(const Route& route, Value body) {
     case Api::kMessages:
       add_content(view, Role::kSystem, 0, body["system"]);
       add_messages(view, body["messages"]);
-      view.prefilled = ends_with_assistant(body["messages"]);
+
       break;
     case Api::kOther:
-    case Api::kModels: break;
+    case Api::kModels: view.prompt_tokens = body.raw().size() / kBytesPerToken; break;
   }
+  read_needs(view, body);
   if (route.takes_switch) view.client_reasoning = read_client_reasoning(body);
   return view;
 }

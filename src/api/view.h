@@ -30,9 +30,12 @@ struct View {
   // Set if the client chose its own reasoning: "off", "on", an effort, or "" where that cannot be told.
   std::optional<std::string> client_reasoning;
   std::vector<Segment> segments;
-
-  // The last thing that the user wrote. In a tool loop that is the message which began it.
-  [[nodiscard]] std::string question() const;
+  bool has_system = false;
+  bool has_tools = false;
+  bool has_media = false;
+  bool in_tool_loop = false;  // It ends with a tool's result.
+  size_t prompt_tokens = 0;   // An estimate.
+  size_t output_limit = SIZE_MAX;
 };
 
 // Fails only for what Reckon itself cannot do without. All other checks are the replica's.

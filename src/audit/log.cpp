@@ -48,11 +48,31 @@ std::string timestamp(WallTime time) {
   return concat(text, ".", concat(1000 + milliseconds % 1000).substr(1), "Z");
 }
 
-std::string format_record(const Decision& d) {
-  json::Writer line;
-  const auto text_if_any = [&](std::string_view name, const std::string& text) {
+void write_choices(json::Writer& line, const Decision& d) {
+  const auto text_if_any = [&](std::string_view name, std::string_view text) {
     if (!text.empty()) line.field(name, text);
   };
+  line.field("tenant", d.tenant_name).field("route", d.route);
+  if (d.shadow) line.field("shadow", true);
+  text_if_any("rule", d.rule);
+  text_if_any("model", d.model);
+  if (d.fell_back) line.field("fell_back", true);
+  if (d.read_by != ReadBy::kNobody) {
+    line.field("category", d.category).field("confidence", rounded(d.confidence)).field("read_by", name_of(d.read_by));
+  }
+  text_if_any("language", d.language);
+  if (d.cost > 0) line.field("gain", rounded(d.gain)).field("cost", std::round(d.cost));
+  if (d.price > 0) line.field("price", rounded(d.price));
+  if (d.price_factor > 1) line.field("price_factor", rounded(d.price_factor));
+  text_if_any("reasoning", d.reasoning);
+  if (d.why != Why::kNoTemplate) line.field("why", name_of(d.why));
+  if (!d.signals.empty()) write_signals(line, d.signals);
+  if (d.guards.effect != GuardEffect::kNone || d.guards.unchecked_bytes > 0) write_guards(line, d.guards);
+  text_if_any("replica", d.replica);
+}
+
+std::string format_record(const Decision& d) {
+  json::Writer line;
   const auto count_if_any = [&](std::string_view name, std::optional<int64_t> count) {
     if (count) line.field(name, *count);
   };
@@ -60,18 +80,7 @@ std::string format_record(const Decision& d) {
       .field("version", kFormatVersion)
       .field("time", timestamp(d.time))
       .field("request_id", d.request_id);
-  line.field("tenant", d.tenant == TenantId::kAnonymous ? "anonymous" : concat(static_cast<uint32_t>(d.tenant)));
-  line.field("route", d.route);
-  text_if_any("model", d.model);
-  if (d.fell_back) line.field("fell_back", true);
-  if (d.read_by != ReadBy::kNobody) {
-    line.field("category", d.category).field("confidence", rounded(d.confidence)).field("read_by", name_of(d.read_by));
-  }
-  text_if_any("reasoning", d.reasoning);
-  if (d.why != Why::kNoTemplate) line.field("why", name_of(d.why));
-  if (!d.signals.empty()) write_signals(line, d.signals);
-  if (d.guards.effect != GuardEffect::kNone || d.guards.unchecked_bytes > 0) write_guards(line, d.guards);
-  text_if_any("replica", d.replica);
+  write_choices(line, d);
   line.field("attempts", d.attempts).field("status", d.status).field("outcome", name_of(d.outcome));
   count_if_any("input_tokens", d.usage.input);
   count_if_any("output_tokens", d.usage.output);

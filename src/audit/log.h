@@ -9,10 +9,12 @@
 
 #include "base/file.h"
 #include "decision/decision.h"
+#include "json/writer.h"
 
 namespace reckon::audit {
 
-std::string timestamp(WallTime time);  // RFC 3339, in UTC.
+std::string timestamp(WallTime time);                              // RFC 3339, in UTC.
+void write_choices(json::Writer& line, const Decision& decision);  // What is known before the reply.
 std::string format_record(const Decision& decision);
 
 class Log {

@@ -1,47 +1,102 @@
 #include "classify/classifier.h"
 
-namespace reckon::classify {
+#include "base/text.h"
 
+namespace reckon::classify {
+namespace {
+
+std::string default_folder() { return shipped_models_folder(config::Classifier().profile); }
+
+}  // namespace
+
+// A user's folder may hold only a subject model. The rest then comes from the default profile, without its encoder.
 Classifier::Classifier(const config::Classifier& settings, encoder::PoolLimits limits)
     : folder_(settings.models.empty() ? shipped_models_folder(settings.profile) : settings.models),
       model_(SubjectModel::load(folder_)),
+      reasoning_(ReasoningModel::load(ReasoningModel::is_in(folder_) ? folder_ : default_folder())),
+      is_multilingual_(lower(model_.encoder).find("multilingual") != std::string::npos),
+      has_categories_(!settings.categories.empty()),
       threads_(limits.threads) {
   if (Adapter::is_in(folder_)) adapter_.emplace(folder_);
-  injection_screen_ =
-      adapter_ ? adapter_->screen() : Adapter(shipped_models_folder(config::Classifier().profile)).screen();
+  injection_screen_ = adapter_ ? adapter_->screen() : Adapter(default_folder()).screen();
+  if (reasoning_.subjects != model_.labels) usual_screen_ = SubjectModel::load(default_folder()).screen;
+  if (usual_screen_ && usual_screen_->bias.size() != reasoning_.subjects.size()) {
+    fail(Fault::kBadConfig, "cannot use the models in " + folder_, "their subjects differ",
+         "make the folder again with `reckon train`");
+  }
   if (!settings.use_encoder) return;
-  const auto check = [this](const encoder::Encoder& loaded, const hub::Model& files) {
+  const auto prepare = [this, limits, categories = settings.categories](const encoder::Encoder& loaded,
+                                                                        const hub::Model& files) {
     const size_t width = loaded.transformer().width;
     if (loaded.fingerprint() != model_.encoder_fingerprint ||
         width * model_.head.hidden_bias.size() != model_.head.hidden.size() ||
-        (adapter_ && adapter_->width() != width)) {
+        (adapter_ && adapter_->width() != width) || (reasons_by_encoder() && reasoning_.width != width)) {
       fail(
           Fault::kBadConfig, "cannot use the encoder " + files.source(),
           "the subject head was trained on " + model_.encoder + (adapter_ ? ", with the adapter that it had then" : ""),
           "use that encoder, or make a head for this one with `reckon train --encoder`");
     }
+    const bool embeds_sentences = lower(model_.encoder).find("minilm") != std::string::npos;
+    if (has_categories_)
+      categories_.load(categories, embeds_sentences ? files.source() : std::string(hub::kDefaultEncoder), limits);
   };
   encoder_.start(settings.encoder.empty() ? model_.encoder : settings.encoder, adapter_ ? &adapter_->file() : nullptr,
-                 limits, check, "the encoder is unavailable, so the screen alone decides, less accurately");
+                 limits, prepare, "the encoder is unavailable, so the screen alone decides, less accurately");
+}
+
+Classifier::Screened Classifier::look(std::string_view text) const {
+  std::vector<Feature> features = extract_features(text);
+  Screened seen{model_.screen.score(features)};
+  Reading& reading = seen.reading;
+  reading.subject = model_.decide(seen.scores);
+  const std::vector<float> subjects =
+      usual_screen_ ? softmax(usual_screen_->score(features)) : reading.subject.probabilities;
+  seen.cues = Cues::of(text, std::move(features), subjects);
+  reading.outlook = reasoning_.predict(seen.cues);
+  reading.language = language_of(text);
+  reading.is_covered = reading.language == kEnglish;
+  reading.unsure =
+      reading.subject.confidence < model_.sure_from || has_categories_ || (is_multilingual_ && !reading.is_covered);
+  return seen;
 }
 
 Reading Classifier::screen(TenantId tenant, std::string_view text) {
   if (auto known = remembered_.find(remembered_.key(tenant, text))) return std::move(*known);
-  Reading reading{model_.decide(model_.screen.score(text))};
-  reading.unsure = reading.subject.confidence < model_.sure_from;
-  return reading;
+  return look(text).reading;
+}
+
+Reading Classifier::improve(Screened seen, std::span<const float> embedding) const {
+  Reading& reading = seen.reading;
+  const bool is_foreign = !reading.is_covered;
+  // A subject that the screen is sure of stays, so that it does not depend on why the encoder was asked.
+  if (is_foreign && is_multilingual_) std::ranges::fill(seen.scores, 0.0F);
+  if (reading.subject.confidence < model_.sure_from || (is_foreign && is_multilingual_)) {
+    reading.subject = model_.decide(model_.combine(seen.scores, model_.head.score(embedding)));
+  }
+
+  if (reasons_by_encoder()) reading.outlook = reasoning_.predict(seen.cues, embedding, is_foreign);
+  reading.is_covered = !is_foreign || (is_multilingual_ && reasons_by_encoder());
+  reading.by_encoder = true;
+  reading.unsure = false;
+  return std::move(reading);
 }
 
 bool Classifier::refine(TenantId tenant, std::string_view text, Instant start_by,
                         std::function<void(std::optional<Reading>)> done, encoder::Urgency urgency) {
   if (encoder_.state() != EncoderState::kReady) return false;
-  auto finish = [this, done = std::move(done), from_screen = model_.screen.score(text),
-                 key = remembered_.key(tenant, text)](const std::shared_ptr<const WindowReading>& window) {
+  auto finish = [=, this, done = std::move(done),
+                 text = std::string(text)](const std::shared_ptr<const WindowReading>& window) {
     if (!window) return done(std::nullopt);
-    Reading reading{model_.decide(model_.combine(from_screen, model_.head.score(window->embedding))),
-                    /*by_encoder=*/true};
-    remembered_.put(key, reading);
-    done(std::move(reading));
+    auto settle = [this, done, key = remembered_.key(tenant, text),
+                   reading = improve(look(text), window->embedding)](std::optional<Categories::Match> own) mutable {
+      if (!own) return done(std::nullopt);
+      if (!own->name.empty())
+        reading.subject = {std::move(own->name), own->similarity, false, reading.subject.probabilities};
+      remembered_.put(key, reading);
+      done(std::move(reading));
+    };
+    has_categories_ ? categories_.match({tenant, {}, start_by, {}, urgency}, text, settle)
+                    : settle(Categories::Match());
   };
   return read({tenant, first_window(encoder_.model(), text).ids, start_by, {}, urgency}, std::move(finish));
 }
@@ -61,6 +116,11 @@ bool Classifier::read(encoder::Job window, std::function<void(std::shared_ptr<co
     done(reading);
   };
   return encoder_.submit(std::move(window));
+}
+
+void Classifier::forget(TenantId tenant) {
+  remembered_.forget(tenant);
+  windows_.forget(tenant);
 }
 
 }  // namespace reckon::classify

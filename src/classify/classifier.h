@@ -5,15 +5,25 @@
 #include "base/lru.h"
 #include "classify/adapter.h"
 #include "classify/background_encoder.h"
-#include "classify/subject_model.h"
+#include "classify/categories.h"
+#include "classify/language.h"
+#include "classify/reasoning_model.h"
 #include "config/config.h"
 
 namespace reckon::classify {
 
 struct Reading {
   Subject subject;
+  Outlook outlook;
+
+  std::string_view language;
+  bool is_covered = true;  // The outlook can be trusted in that language.
   bool by_encoder = false;
-  bool unsure = false;  // The encoder could do better.
+  bool unsure = false;  // Of the subject, where the encoder could do better.
+
+  [[nodiscard]] bool wants_encoder(double price) const {
+    return !by_encoder && (unsure || (is_covered && is_near(outlook, price)));
+  }
 };
 
 // Safe to use from many threads.
@@ -38,17 +48,35 @@ class Classifier {
               std::function<void(std::optional<Reading>)> done, encoder::Urgency urgency = encoder::Urgency::kQuick);
   bool read(encoder::Job window, std::function<void(std::shared_ptr<const WindowReading>)> done);
 
+  void forget(TenantId tenant);
+
  private:
+  struct Screened {
+    Scores scores;
+    Cues cues{};
+    Reading reading{};
+  };
+
+  [[nodiscard]] Screened look(std::string_view text) const;
+  [[nodiscard]] Reading improve(Screened seen, std::span<const float> embedding) const;
+  [[nodiscard]] bool reasons_by_encoder() const { return reasoning_.encoder_fingerprint == model_.encoder_fingerprint; }
+
   static constexpr size_t kRememberedTexts = 32'768;
   static constexpr size_t kRememberedWindows = 4096;
 
   std::string folder_;
   SubjectModel model_;
+  ReasoningModel reasoning_;
+  std::optional<Screen> usual_screen_;  // For the reasoning model's inputs, where the subjects are a user's own.
+  bool is_multilingual_;
+  bool has_categories_;
+
   std::optional<Adapter> adapter_;
   InjectionScreen injection_screen_;
   size_t threads_;
   TenantLru<Reading> remembered_{kRememberedTexts};
   TenantLru<std::shared_ptr<const WindowReading>> windows_{kRememberedWindows};
+  Categories categories_;
   BackgroundEncoder encoder_;  // Last, so that its threads end first.
 };
 

@@ -17,18 +17,20 @@ struct Findings {
 
 // What scans share. It lasts for as long as the classifier and the patterns stay the same.
 struct ScanContext {
+  using Memory = TenantLru<std::shared_ptr<const Findings>>;
   static constexpr size_t kRememberedBytes = 16 * kMiB;
 
   explicit ScanContext(const config::PiiPatterns& own) : patterns(own) {}
 
   Patterns patterns;
-  TenantLru<std::shared_ptr<const Findings>> remembered{kRememberedBytes};
+  Memory remembered{kRememberedBytes};
   std::atomic<size_t> running[3] = {};  // By urgency.
 };
 
 class Scan : public std::enable_shared_from_this<Scan> {
  public:
-  using Key = TenantLru<std::shared_ptr<const Findings>>::Key;
+  using Memory = ScanContext::Memory;
+  using Key = Memory::Key;
   static constexpr size_t kMostSpans = 100'000;
 
   struct Results {

@@ -34,8 +34,7 @@ std::vector<float> affine(const std::vector<float>& matrix, std::vector<float> b
   return bias;
 }
 
-Scores Screen::score(std::string_view text) const {
-  const std::vector<Feature> features = extract_features(text);
+Scores Screen::score(std::span<const Feature> features) const {
   for (const Feature& feature : features) __builtin_prefetch(&table[feature.bucket * row_size()]);
   std::vector<float> sums(row_size());
   float squares = 1e-12F;

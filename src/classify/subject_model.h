@@ -21,7 +21,8 @@ struct Screen {
   std::vector<float> bias;
 
   [[nodiscard]] size_t row_size() const { return 1 + bias.size(); }
-  [[nodiscard]] Scores score(std::string_view text) const;
+  [[nodiscard]] Scores score(std::span<const Feature> features) const;
+  [[nodiscard]] Scores score(std::string_view text) const { return score(extract_features(text)); }
 };
 
 // One hidden layer with ReLU.

@@ -39,8 +39,39 @@ struct TrainOptions {
   std::string encoder;
   size_t threads = 0;       // 0: every core.
   size_t most_encoded = 0;  // 0: every row.
+  std::string only;
+  bool leave_out = false;
+  bool force = false;
+  bool json = false;
 };
 int train(const TrainOptions& options);
+
+struct ExamineOptions {
+  std::string endpoint;
+  std::string model;
+  std::string family;
+  size_t concurrency = 8;
+  size_t max_tokens = 8192;
+};
+
+struct CalibrateOptions {
+  TrainOptions train;
+  ExamineOptions examine;
+  std::string config;
+};
+int calibrate(const CalibrateOptions& options);
+
+struct ExplainOptions {
+  std::optional<std::string> text;
+  std::string request;
+  std::string route = "/v1/chat/completions";
+  std::string model = "auto";
+  std::vector<std::string> headers;
+  std::string tenant;
+  std::string config;
+  bool json = false;
+};
+int explain(const ExplainOptions& options);
 
 struct EvalOptions {
   std::string data;
@@ -48,6 +79,9 @@ struct EvalOptions {
   std::string profile;
   std::string split = "test";
   std::vector<std::string> only;
+  ExamineOptions examine;
+  std::string outcomes = "outcomes.jsonl";
+  std::string plot;
   size_t rows = SIZE_MAX;
   size_t threads = 0;  // 0: every core.
   bool json = false;

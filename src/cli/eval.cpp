@@ -1,8 +1,10 @@
 #include <algorithm>
 
 #include "base/file.h"
+#include "base/log.h"
 #include "cli/commands.h"
-#include "learn/evaluate.h"
+#include "cli/examine.h"
+#include "learn/replay.h"
 
 namespace reckon::cli {
 
@@ -14,19 +16,31 @@ int eval(const EvalOptions& options) {
     return 1;  // The log says why.
   const learn::Evaluation evaluation{config, models, options.data,
                                      options.split == "dev" ? learn::Split::kDev : learn::Split::kTest, options.rows};
-  const std::pair<std::string, learn::Table (*)(const learn::Evaluation&)> parts[] = {
-      {"subject", learn::evaluate_subject}, {"pii", learn::evaluate_pii}, {"injection", learn::evaluate_injection}};
-  const File output = File::append_to("-");
+  const auto wants = [&](std::string_view part) {
+    return options.only.empty() || std::ranges::count(options.only, part) > 0;
+  };
   bool found_any = false;
-  for (const auto& [name, evaluate] : parts) {
-    if (!options.only.empty() && std::ranges::count(options.only, name) == 0) continue;
-    const learn::Table table = evaluate(evaluation);
-    if (!table.rows.empty()) output.write(options.json ? table.json() : table.text());
+  const auto print = [&](const learn::Table& table) {
+    if (!table.rows.empty()) File::append_to("-").write(options.json ? table.json() : table.text());
     found_any = found_any || !table.rows.empty();
+  };
+  if (wants("subject")) print(learn::evaluate_subject(evaluation));
+  if (wants("pii")) print(learn::evaluate_pii(evaluation));
+  if (wants("injection")) print(learn::evaluate_injection(evaluation));
+  if (wants("everyday")) print(learn::evaluate_everyday(evaluation));
+  const bool is_live = !options.examine.endpoint.empty();
+  if (is_live || (wants("reasoning") && learn::holds_outcomes(options.data))) {
+    const std::vector<learn::Outcome> outcomes =
+        is_live ? examine(config, options.examine, options.data, options.outcomes) : learn::read_outcomes(options.data);
+    const learn::Replay replay(evaluation, outcomes, is_live);
+    print(replay.by_source());
+    print(replay.by_subject());
+    if (!options.plot.empty()) replace_file(options.plot, {replay.plot()});
   }
   if (found_any) return 0;
   fail(Fault::kBadInput, "there is nothing to score in " + options.data, "it has no " + options.split + " rows",
-       "name a folder with JSONL files in intent/, pii/, injection/ or everyday/");
+       "name a file of outcomes, questions with --endpoint, or a folder with intent/, pii/, injection/, everyday/ or "
+       "outcomes/");
 }
 
 }  // namespace reckon::cli

@@ -42,8 +42,7 @@ void add_serve(CLI::App& app, ServeOptions& options, int& exit_code) {
   command.add_option("--admin", options.admin, "HOST:PORT for health and metrics (default: 127.0.0.1:8801)");
   command.add_option("--audit", options.audit, "A file for one line per request; - is standard output");
   add_threads(command, options.threads, "Network threads (default: one per core, up to 4)");
-  // Reserved. They are accepted here so that serve() can refuse them with a reason.
-  command.add_flag("--shadow", options.shadow)->group("");
+  command.add_flag("--shadow", options.shadow, "Decide and record, but change no request");
   command.add_option("--ext-proc", options.ext_proc)->group("");
   command.footer("Example: reckon serve --backend http://10.0.0.1:8000 --backend http://10.0.0.2:8000");
   command.callback([&] { exit_code = serve(options); });
@@ -86,31 +85,94 @@ void add_tokenize(CLI::App& app, TokenizeOptions& options, int& exit_code) {
   command.callback([&] { exit_code = tokenize(options); });
 }
 
-void add_train(CLI::App& app, TrainOptions& options, int& exit_code) {
-  CLI::App& command = *app.add_subcommand("train", "Train the subject screen and head, and print their scores");
-  command.add_option("data,--data", options.data, R"(A file or folder of {"text", "category"} rows)")->required();
+void add_json(CLI::App& command, bool& json) { command.add_flag("--json", json, "Print the results as JSON"); }
+
+void add_output(CLI::App& command, TrainOptions& options) {
   options.out = "trained";
-  command.add_option("--out", options.out, "The folder to write the model to")->capture_default_str();
+  command.add_option("--out", options.out, "The folder to write the models to")->capture_default_str();
   add_profile(command, options.profile);
-  command.add_option("--encoder", options.encoder, "A hub id or a folder, in place of the profile's adapted encoder");
-  command.add_option("--most-encoded", options.most_encoded, "Fit the head to only this many rows, for a slow encoder");
+  command.add_flag("--force", options.force, "Replace a predictor that is better");
   add_threads(command, options.threads, "Threads (default: every core)");
+  add_json(command, options.json);
+}
+
+CLI::Option* add_endpoint(CLI::App& command, ExamineOptions& options) {
+  command.add_option("--model", options.model, "The model to ask (default: the endpoint's first)");
+  command.add_option("--family", options.family, "Its family, if its name does not show it");
+  command.add_option("--concurrency", options.concurrency, "Questions at a time")
+      ->check(CLI::Range(1, 1024))
+      ->capture_default_str();
+  command.add_option("--max-tokens", options.max_tokens, "The limit on each reply")
+      ->check(CLI::PositiveNumber)
+      ->capture_default_str();
+  return command.add_option("--endpoint,--backend", options.endpoint,
+                            "The server's URL; RECKON_BACKEND_KEY is its key");
+}
+
+void add_train(CLI::App& app, TrainOptions& options, int& exit_code) {
+  CLI::App& command =
+      *app.add_subcommand("train", "Fit the subject model to labelled text, or the predictor to outcomes");
+  command.add_option("data,--data", options.data, R"(A file or folder of {"text", "category"} rows, or of outcomes)")
+      ->required();
+  add_output(command, options);
+  command.add_option("--encoder", options.encoder, "A hub id or a folder, in place of the profile's adapted encoder");
+  command.add_option("--most-encoded", options.most_encoded,
+                     "Fit the encoder's heads to about this many rows, for a slow one");
+  command.add_option("--only", options.only, "For a folder with both: the part to train")
+      ->transform(CLI::IsMember({"subject", "reasoning"}, CLI::ignore_case));
+  command.add_flag("--leave-out", options.leave_out, "Also score each set of outcomes when it is left out of training");
   command.footer("Example: reckon train --data questions.jsonl --out my-models");
   command.callback([&] { exit_code = train(options); });
 }
 
+void add_calibrate(CLI::App& app, CalibrateOptions& options, int& exit_code) {
+  CLI::App& command =
+      *app.add_subcommand("calibrate", "Ask your model your questions in both modes, and fit the predictor to it");
+  command
+      .add_option("questions,--questions,--data", options.train.data, "JSONL or CSV rows with a question and an answer")
+      ->required();
+  add_endpoint(command, options.examine)->required();
+  command.add_option("--config", options.config, "A YAML file, for families of your own");
+  add_output(command, options.train);
+  command.footer("Example: reckon calibrate questions.csv --endpoint http://10.0.0.1:8000 --out my-models");
+  command.callback([&] { exit_code = calibrate(options); });
+}
+
+void add_explain(CLI::App& app, ExplainOptions& options, int& exit_code) {
+  CLI::App& command =
+      *app.add_subcommand("explain", "Show what would be done with a request, and why, without sending it");
+  CLI::Option* text = command.add_option_function<std::string>(
+      "text", [&](const std::string& given) { options.text = given; }, "A user's message");
+  command.add_option("--request", options.request, "A file with a whole JSON body; - is standard input")
+      ->excludes(text);
+  command.add_option("--route", options.route, "The body's route")->capture_default_str();
+  command.add_option("--model", options.model, "The model that the message asks for")->capture_default_str();
+  command.add_option("--header", options.headers, "\"name: value\"; repeatable")->allow_extra_args(false);
+  command.add_option("--config", options.config, "A YAML file");
+  add_json(command, options.json);
+  command.footer("Example: reckon explain --config reckon.yaml \"Why does my test hang?\"");
+  command.callback([&] { exit_code = explain(options); });
+}
+
 void add_eval(CLI::App& app, EvalOptions& options, int& exit_code) {
   CLI::App& command = *app.add_subcommand("eval", "Score the models on labelled data, per source");
-  command.add_option("data,--data", options.data, "A folder with intent/, pii/, injection/ or everyday/")->required();
+  command
+      .add_option("data,--data", options.data,
+                  "Outcomes, questions for --endpoint, or a folder with intent/, pii/ and the like")
+      ->required();
   command.add_option("--config", options.config, "A YAML file, which needs no models");
   add_profile(command, options.profile);
   command.add_option("--split", options.split, "The rows to score")
       ->transform(CLI::IsMember({"dev", "test"}, CLI::ignore_case))
       ->capture_default_str();
   command.add_option("--only", options.only, "The parts to run")
-      ->transform(CLI::IsMember({"subject", "pii", "injection"}, CLI::ignore_case));
+      ->transform(CLI::IsMember({"subject", "pii", "injection", "everyday", "reasoning"}, CLI::ignore_case));
   command.add_option("--rows", options.rows, "The most rows from each source")->check(CLI::PositiveNumber);
-  command.add_flag("--json", options.json, "Print a JSON line for each table");
+  add_endpoint(command, options.examine);
+  command.add_option("--outcomes", options.outcomes, "With --endpoint: where the answers are kept, and resumed from")
+      ->capture_default_str();
+  command.add_option("--plot", options.plot, "An SVG file for accuracy against tokens");
+  add_json(command, options.json);
   add_threads(command, options.threads, "Encoder threads (default: every core)");
   command.footer("Example: reckon eval --data my-data --only pii");
   command.callback([&] { exit_code = eval(options); });
@@ -133,6 +195,10 @@ int run(int argc, char** argv) {
   add_train(app, train_options, exit_code);
   EvalOptions eval_options;
   add_eval(app, eval_options, exit_code);
+  CalibrateOptions calibrate_options;
+  add_calibrate(app, calibrate_options, exit_code);
+  ExplainOptions explain_options;
+  add_explain(app, explain_options, exit_code);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -28,6 +28,7 @@ config::Config configure(const ServeOptions& options, std::vector<Url> backends)
   if (!options.listen.empty()) config.listen = parse_host_port(options.listen).or_throw();
   if (!options.admin.empty()) config.admin_listen = parse_host_port(options.admin).or_throw();
   if (!options.audit.empty()) config.audit_path = options.audit;
+  config.shadow = config.shadow || options.shadow;
   if (options.threads > 0) config.threads = options.threads;
   for (const std::string& backend : options.backends) backends.push_back(parse_url(backend).or_throw());
   if (!backends.empty())
@@ -50,11 +51,8 @@ config::Config configure(const ServeOptions& options, std::vector<Url> backends)
 }  // namespace
 
 int serve(const ServeOptions& options) {
-  if (options.shadow || !options.ext_proc.empty()) {
-    fail(Fault::kBadConfig, concat("this version of Reckon lacks ", options.shadow ? "--shadow" : "--ext-proc"), "",
-         options.shadow ? "set reasoning.mode to passthrough to leave requests unchanged"
-                        : "make Reckon an HTTP upstream of Envoy");
-  }
+  if (!options.ext_proc.empty())
+    fail(Fault::kBadConfig, "this version of Reckon lacks --ext-proc", "", "make Reckon an HTTP upstream of Envoy");
   prepare_process();
   std::optional<sim::DemoFleet> demo;
   if (options.demo) {

@@ -31,13 +31,18 @@ void read_address(const Node& node, HostPort& address) {
   if (node.is_set()) address = node.check(parse_host_port(node.text()));
 }
 
-Model read_model(const Node& node, const Families& families) {
-  node.allow({"name", "family", "replicas", "api_key", "fallback"});
+Model read_model(const Node& node, const Config& config) {
+  node.allow({"name", "family", "server", "replicas", "api_key", "fallback", "context", "tools", "images", "budget"});
   Model model;
   node["name"].read(model.name);
   if (model.name == kAutoModel)
     node["name"].reject("`auto` asks Reckon to choose", "use the name that the replicas serve");
-  if (node["family"].is_set()) model.family = families.names()[node["family"].choice(families.names())];
+  if (node["family"].is_set()) model.family = config.families.names()[node["family"].choice(config.families.names())];
+  if (node["server"].is_set()) model.server = config.servers.names()[node["server"].choice(config.servers.names())];
+  node["context"].read(model.context, 1, kMany);
+  if (node["tools"].is_set()) model.tools = node["tools"].flag();
+  if (node["images"].is_set()) model.images = node["images"].flag();
+  node["budget"].read(model.sets_budget);
   for (const Node& item : node["replicas"].items()) {
     const Url url = item.check(parse_url(item.text()));
     if (std::ranges::count(model.replicas, url) > 0) item.reject("this replica is listed twice", "remove one");
@@ -52,7 +57,7 @@ Model read_model(const Node& node, const Families& families) {
 void read_models(const Node& list, Config& config) {
   std::vector<std::string> names;
   for (const Node& node : list.items()) {
-    const std::string& name = config.models.emplace_back(read_model(node, config.families)).name;
+    const std::string& name = config.models.emplace_back(read_model(node, config)).name;
     if (name.empty()) continue;
     if (std::ranges::count(names, name) > 0)
       node["name"].reject("this model is listed twice", "list all of its replicas in one entry");
@@ -70,15 +75,16 @@ void read_models(const Node& list, Config& config) {
   }
 }
 
-void read_reasoning(const Node& node, Reasoning& reasoning) {
-  node.allow({"mode", "categories", "override_client"});
-  if (node["mode"].is_set()) {
-    reasoning.mode =
-        static_cast<ReasoningMode>(node["mode"].choice({"auto", "always", "never", "category", "passthrough"}));
+// A model without a name stands for whatever its replicas list, so then any name may turn out right.
+void check_rules(const Config& config) {
+  std::vector<std::string> models;
+  models.reserve(config.models.size());
+  for (const Model& model : config.models) models.push_back(model.name);
+  for (const Rule& rule : config.rules) {
+    if (!models.empty() && std::ranges::count(models, "") == 0) check_mention(rule.model, models, "model");
+    for (const Mention& tenant : rule.when.tenants) check_mention(tenant, {"anonymous"}, "tenant");
+    check_mention(rule.prompt, {}, "prompt");
   }
-  for (const Node& row : node["categories"].members())
-    reasoning.categories.push_back({row.key(), row.flag(), row.place()});
-  node["override_client"].read(reasoning.override_client);
 }
 
 void read_classifier(const Node& node, const fs::path& folder, Config& config) {
@@ -198,9 +204,9 @@ Config parse(const std::string& text, const std::string& path) {
   if (version > kFormatVersion) {
     root["version"].reject(concat("this Reckon reads configurations up to version ", kFormatVersion), "upgrade Reckon");
   }
-  root.allow({"version",   "listen",     "admin",         "threads", "tls",        "models",  "families",
-              "reasoning", "classifier", "signals",       "guards",  "scheduling", "retries", "health",
-              "limits",    "timeouts",   "ask_for_usage", "secret",  "tenants",    "audit"});
+  root.allow({"version",       "listen",  "admin",   "threads",    "tls",     "models", "families",   "reasoning",
+              "classifier",    "signals", "guards",  "scheduling", "retries", "health", "limits",     "timeouts",
+              "ask_for_usage", "secret",  "tenants", "audit",      "servers", "rules",  "categories", "shadow"});
   refuse_missing_protections(root);
 
   const fs::path folder = fs::path(path).parent_path();
@@ -211,12 +217,17 @@ Config parse(const std::string& text, const std::string& path) {
   root["threads"].read(config.threads, 1, 1024);
   read_tls(root["tls"], folder, config.tls);
   config.families.add_first(root["families"]);
+  config.servers.add_first(root["servers"]);
   read_models(root["models"], config);
-  read_reasoning(root["reasoning"], config.reasoning);
+  config.reasoning = read_reasoning(root["reasoning"]);
+  config.rules = read_rules(root["rules"]);
+  check_rules(config);
+  config.classifier.categories = read_categories(root["categories"]);
+  root["shadow"].read(config.shadow);
   read_classifier(root["classifier"], folder, config);
   read_signals(root["signals"], folder, config.signals);
   config.guards = read_guards(root["guards"]);
-  if (config.guards.strongest() > Action::kFlag && !config.classifier.use_encoder) {
+  if (config.guards.enforces() && !config.classifier.use_encoder) {
     root["guards"].reject("mask and block need the encoder, which is off",
                           "remove classifier.encoder, or use the action flag");
   }

@@ -7,8 +7,7 @@
 
 #include "base/address.h"
 #include "base/limits.h"
-#include "config/families.h"
-#include "config/guards.h"
+#include "config/reasoning.h"
 
 namespace reckon::config {
 
@@ -20,20 +19,11 @@ struct Model {
   std::vector<Url> replicas;
   std::string api_key;
   std::string fallback;
-};
-
-enum class ReasoningMode : uint8_t { kAuto, kAlways, kNever, kCategory, kPassthrough };
-
-struct Reasoning {
-  struct Row {
-    std::string category;
-    bool thinks;
-    std::string place;  // In the file, for a complaint once the classifier's categories are known.
-  };
-
-  ReasoningMode mode = ReasoningMode::kAuto;
-  std::vector<Row> categories = {{"math", true}, {"physics", true}, {"chemistry", true}};  // The last match counts.
-  bool override_client = false;
+  std::string server;  // Empty: detected.
+  size_t context = 0;  // In tokens. 0: as the replicas say.
+  std::optional<bool> tools;
+  std::optional<bool> images;
+  bool sets_budget = false;
 };
 
 struct Classifier {
@@ -42,6 +32,7 @@ struct Classifier {
   std::string encoder;  // Empty: the one that the models were trained on.
   bool use_encoder = true;
   size_t threads = 1;
+  std::vector<Category> categories;
 
   bool operator==(const Classifier&) const = default;
 };
@@ -90,8 +81,11 @@ struct Config {
   size_t threads = 0;  // 0: a thread per core, up to four.
   Tls tls;
   std::vector<Model> models;
-  Families families;
+  Families families = built_in_families();
+  Servers servers = built_in_servers();
   Reasoning reasoning;
+  std::vector<Rule> rules;
+  bool shadow = false;
   Classifier classifier;
   Duration encoder_deadline = 100ms;
   std::vector<Signal> signals;
@@ -104,7 +98,7 @@ struct Config {
   std::optional<bool> ask_for_usage;  // Unset: yes, except in passthrough.
   std::string audit_path;
 
-  [[nodiscard]] bool reads_subject() const { return reasoning.mode != ReasoningMode::kPassthrough; }
+  [[nodiscard]] bool reads_subject() const { return reasoning.mode != ReasoningMode::kPassthrough || !rules.empty(); }
   [[nodiscard]] bool classifies() const { return reads_subject() || guards.strongest() != Action::kOff; }
 };
 

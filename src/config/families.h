@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace re2 {
@@ -15,34 +16,59 @@ class Node;
 
 // What is written into a request for one mode.
 struct Switch {
-  std::vector<std::pair<std::string, std::string>> kwargs;  // Names, and values as JSON.
-  std::string effort;
+  using Members = std::vector<std::pair<std::string, std::string>>;  // Names, and values as JSON.
 
-  [[nodiscard]] bool is_empty() const { return kwargs.empty() && effort.empty(); }
+  Members kwargs;
+  std::string effort;
+  Members fields;      // By dotted paths from the top of the body.
+  std::string system;  // Goes before the system prompt.
+
+  [[nodiscard]] bool is_empty() const { return kwargs.empty() && effort.empty() && fields.empty() && system.empty(); }
 };
 
 struct Family {
   std::string name;
   std::shared_ptr<const re2::RE2> match;  // Null if it is only ever chosen by name.
-  Switch off;
-  Switch on;
+  std::vector<Switch> levels;             // Off, any tiers, and on. Empty if it has no switch.
+  bool flips_head = false;                // A change of level loses the conversation's cache.
+  bool thinks_by_default = true;
+  bool plain_prompts_only = false;  // Its template ignores the switch beside a system prompt or tools.
 
-  [[nodiscard]] bool has_switch() const { return !on.is_empty(); }
+  [[nodiscard]] bool has_switch() const { return !levels.empty(); }
+  [[nodiscard]] size_t top_level() const { return levels.size() - 1; }
+  [[nodiscard]] std::string label(size_t level) const;  // "off", "on" or the effort.
 };
 
-class Families {
+struct Server {
+  std::string name;
+  std::shared_ptr<const re2::RE2> match;
+  std::string budget;  // The path of its limit on thinking tokens, if it has one.
+  bool takes_kwargs = true;
+  bool is_hosted = false;  // It refuses fields that it does not know.
+  Switch off;              // For a family with kwargs: beside those, or in their place if it takes none.
+  Switch on;
+
+  [[nodiscard]] Family adapt(Family family) const;
+};
+
+template <class Row>
+class Table {
  public:
-  Families();
   void add_first(const Node& list);  // Throws a Failure.
 
   // Both give null when there is none.
-  [[nodiscard]] const Family* named(std::string_view name) const;
-  [[nodiscard]] const Family* detect(const std::string& model) const;
-
+  [[nodiscard]] const Row* named(std::string_view name) const;
+  [[nodiscard]] const Row* detect(const std::string& clue) const;
   [[nodiscard]] std::vector<std::string> names() const;
 
  private:
-  std::vector<Family> families_;
+  std::vector<Row> rows_;
 };
+
+using Families = Table<Family>;
+using Servers = Table<Server>;
+
+const Families& built_in_families();
+const Servers& built_in_servers();
 
 }  // namespace reckon::config

@@ -106,6 +106,13 @@ Action Guards::action_for(std::string_view type, float score) const {
   return score >= threshold ? action : Action::kOff;
 }
 
+Guards Guards::at_least_flagging() const {
+  Guards guards = *this;
+  guards.pii = std::max(pii, Action::kFlag);
+  guards.injection = std::max(injection, Action::kFlag);
+  return guards;
+}
+
 Action Guards::strongest() const {
   Action action = std::max(pii, injection);
   for (const PiiType& type : types) action = std::max(action, type.action.value_or(pii));

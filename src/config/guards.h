@@ -53,6 +53,9 @@ struct Guards {
   // Off for a finding that is below its type's threshold.
   [[nodiscard]] Action action_for(std::string_view type, float score) const;
   [[nodiscard]] Action strongest() const;
+  [[nodiscard]] bool enforces() const { return strongest() > Action::kFlag; }
+  // For whoever asks what there is to find, also of a guard that is off.
+  [[nodiscard]] Guards at_least_flagging() const;
 };
 
 // All three throw a Failure.

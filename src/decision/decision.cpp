@@ -14,20 +14,35 @@ std::string_view name_of(ReadBy read_by) {
   return "";
 }
 
-std::string_view name_of(Why why) {
-  switch (why) {
-    case Why::kNoTemplate: return "no_template";
-    case Why::kPassthrough: return "passthrough";
-    case Why::kClient: return "client";
-    case Why::kNoSwitch: return "no_switch";
-    case Why::kPrefilled: return "prefilled";
-    case Why::kNoText: return "no_text";
-    case Why::kConfigured: return "configured";
-    case Why::kEveryday: return "everyday";
-    case Why::kCategory: return "category";
-  }
-  return "";
-}
+namespace {
+
+// In the order of Why.
+constexpr std::pair<std::string_view, std::string_view> kWhys[] = {
+    {"no_template", "This route has no chat template, so there is nothing to switch."},
+    {"passthrough", "The mode is passthrough."},
+    {"client", "The client chose for itself."},
+    {"no_switch", "This model has no switch that Reckon knows, or none for this request."},
+    {"prefilled", "The model is to go on from the client's own words."},
+    {"no_text", "No message of the user's holds text."},
+    {"configured", "The mode is always or never."},
+    {"everyday", "It is small talk or a simple request."},
+    {"category", "The table of subjects decides."},
+    {"predicted", "It thinks if the predicted gain is worth the predicted tokens at the price."},
+    {"output_limit", "The limit on its output leaves no room to think."},
+    {"tools", "The predictor does not cover tasks with tools, so the model's default stays."},
+    {"images", "The predictor does not cover images, sound or files, so the model's default stays."},
+    {"language", "The profile does not cover this language, so the model's default stays."},
+    {"tool_loop", "A tool loop keeps the mode that it began in."},
+    {"follow_up", "A short follow-up keeps the mode of what it follows."},
+    {"keeps_cache", "A change of mode would lose more of the conversation's cache than it is worth."},
+    {"held_out", "It keeps the model's default, so that the saving can be measured."},
+};
+static_assert(std::size(kWhys) == static_cast<size_t>(Why::kHeldOut) + 1);
+
+}  // namespace
+
+std::string_view name_of(Why why) { return kWhys[static_cast<size_t>(why)].first; }
+std::string_view meaning_of(Why why) { return kWhys[static_cast<size_t>(why)].second; }
 
 std::string_view name_of(GuardEffect effect) {
   switch (effect) {

@@ -25,7 +25,16 @@ enum class Why : uint8_t {
   kNoText,
   kConfigured,
   kEveryday,
-  kCategory
+  kCategory,
+  kPredicted,
+  kOutputLimit,
+  kTools,
+  kImages,
+  kLanguage,
+  kToolLoop,
+  kFollowUp,
+  kKeepsCache,
+  kHeldOut
 };
 
 enum class Outcome : uint8_t { kClientLeft, kAnswered, kRefused, kReplicaError, kStreamBroken };
@@ -59,6 +68,8 @@ struct Decision {
   WallTime time;
   std::string request_id;
   TenantId tenant = TenantId::kAnonymous;
+  std::string tenant_name = "anonymous";
+  bool shadow = false;  // Nothing of what was decided was done.
   std::string_view route = "unknown";
 
   std::string model;
@@ -66,8 +77,17 @@ struct Decision {
   std::string category;
   float confidence = 0;
   ReadBy read_by = ReadBy::kNobody;
+  std::string_view language;
+  std::string rule;
   std::string reasoning;  // "off", "on" or an effort, as sent. Empty when the request leaves it to the model.
   Why why = Why::kNoTemplate;
+  bool thinks = false;  // Also by the model's own default.
+  float gain = 0;       // Predicted, as is the cost in tokens.
+  float cost = 0;
+  float price = 0;
+  float price_factor = 1;    // What a saturated fleet made of the price.
+  float saved_estimate = 0;  // Tokens, against the model's default.
+  bool is_compared = false;  // It was decided or held out, by chance.
   std::vector<SignalRecord> signals;
   GuardRecord guards;
 
@@ -82,6 +102,7 @@ struct Decision {
 
 std::string_view name_of(ReadBy read_by);
 std::string_view name_of(Why why);
+std::string_view meaning_of(Why why);
 std::string_view name_of(GuardEffect effect);
 std::string_view name_of(Outcome outcome);
 

@@ -16,9 +16,12 @@ struct Listed {
   std::string root;    // What was loaded, which the name may hide.
   std::string parent;  // Of an adapter.
   std::optional<int64_t> context;
+  std::string owner;  // Which most often names the server.
 
   bool operator==(const Listed&) const = default;
 };
+
+std::vector<Listed> parse_listing(std::string_view body);
 
 struct Replica {
   ReplicaId id;
@@ -33,6 +36,10 @@ struct Model {
   std::vector<ReplicaId> replicas;
   std::string api_key;
   std::string fallback;
+  std::optional<bool> tools;
+  std::optional<bool> images;
+  std::string budget_field;  // Empty unless thinking gets a budget.
+  bool is_hosted = false;
 
   [[nodiscard]] const std::string& name() const { return facts.name; }
 };
@@ -50,7 +57,7 @@ class Catalog {
   [[nodiscard]] const Model* served_by(ReplicaId replica) const;
 
  private:
-  void add(const config::Config& config, const config::Model& entry, const Listed& facts, ReplicaId replica);
+  void add(const config::Config& config, const config::Model& entry, const Listed& facts, const Replica& replica);
 
   std::vector<Model> models_;
   std::map<ReplicaId, Replica> replicas_;

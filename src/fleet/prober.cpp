@@ -2,34 +2,18 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "json/document.h"
 
 namespace reckon::fleet {
 namespace {
 
-constexpr size_t kLargestAnswer = 4 * kMiB;
-constexpr size_t kMostListedModels = 1024;
-constexpr size_t kLongestModelName = 512;
 constexpr Duration kListingInterval = 10s;  // Adapters come and go while a replica runs.
 constexpr Duration kIntervalWhileDown = 500ms;
-
-std::vector<Listed> parse_listing(std::string_view body) {
-  std::vector<Listed> listed;
-  const auto document = json::Document::parse(body);
-  for (const json::Value row : document ? document->root()["data"].items() : json::Children<json::Value>()) {
-    Listed model{row["id"].string(), row["root"].string(), row["parent"].string(), row["max_model_len"].integer()};
-    if (!model.name.empty() && model.name.size() <= kLongestModelName && listed.size() < kMostListedModels) {
-      listed.push_back(std::move(model));
-    }
-  }
-  return listed;
-}
 
 }  // namespace
 
 struct Prober::Settings {
   config::Health health;
-  Timeouts timeouts;
+
   net::TlsContext tls;
 };
 
@@ -55,7 +39,7 @@ struct Prober::Target {
 };
 
 void Prober::watch(const config::Config& config, net::TlsContext tls) {
-  settings_ = std::make_shared<Settings>(Settings{config.health, config.timeouts, std::move(tls)});
+  settings_ = std::make_shared<Settings>(Settings{config.health, std::move(tls)});
   std::vector<std::shared_ptr<Target>> before = std::exchange(targets_, {});
   std::vector<std::shared_ptr<Target>> fresh;
   const auto url_of = [](const auto& target) -> const Url& { return target->replica.url; };
@@ -117,7 +101,7 @@ net::Task<> Prober::probe(Target& target) {
   if (!healthy) {
     target.next_listing = {};
     complaint =
-        concat("is down: ", health.status > 0 ? concat("its health check answers ", health.status) : health.text,
+        concat("is down: ", health.status > 0 ? concat("its health check answers ", health.status) : health.body,
                ". Check that the server is running at that address; Reckon keeps trying");
   } else if (Clock::now() >= target.next_listing) {
     const Answer listing = co_await get(target, "/v1/models");
@@ -136,13 +120,13 @@ net::Task<> Prober::probe(Target& target) {
 
 // Returns what the operator should hear about the listing, if anything.
 std::string Prober::take_listing(Target& target, const Answer& answer) const {
-  const std::vector<Listed> listed = parse_listing(answer.status == 200 ? answer.text : "");
+  const std::vector<Listed> listed = parse_listing(answer.status == 200 ? answer.body : "");
   if (listed.empty()) {
     if (std::ranges::count(target.expected, "") == 0) return "";
     if (answer.status == 401 || answer.status == 403) {
       return "wants an API key for /v1/models. Set RECKON_BACKEND_KEY, or the model's api_key";
     }
-    return concat("lists no model: ", answer.status > 0 ? concat("/v1/models answers ", answer.status) : answer.text,
+    return concat("lists no model: ", answer.status > 0 ? concat("/v1/models answers ", answer.status) : answer.body,
                   ". Check that the URL is an OpenAI-style server's, or name the model in a configuration file");
   }
   if (listed != std::exchange(target.replica.listed, listed)) events_.listing_changed();
@@ -155,23 +139,10 @@ std::string Prober::take_listing(Target& target, const Answer& answer) const {
 }
 
 net::Task<Prober::Answer> Prober::get(Target& target, std::string path) {
-  const std::shared_ptr<const Settings> settings = settings_;
-  const Instant deadline = Clock::now() + settings->health.timeout;
-  net::HeaderBlock headers("user-agent", "reckon");
-  if (!target.api_key.empty()) headers.add("authorization", "Bearer " + target.api_key);
-  const net::Outgoing request{"GET", path, headers, {}};
-  net::Call call(pool_, target.replica.url, settings->tls, settings->timeouts);
-  target.call = &call;
-  Answer answer;
-  auto problem = co_await call.start(request, deadline);
-  while (!problem && !call.is_done() && answer.text.size() <= kLargestAnswer && Clock::now() < deadline) {
-    problem = co_await call.read_some(answer.text, deadline);
-  }
-  target.call = nullptr;
-  answer.status = problem ? 0 : call.head().status;
-  answer.timed_out = problem && problem->kind == net::CallProblem::Kind::kTimeout;
-  if (problem) answer.text = problem->detail;
-  co_return answer;
+  net::Wanted wanted{target.replica.url,        settings_->tls, "GET", std::move(path), {"user-agent", "reckon"}, "",
+                     settings_->health.timeout, &target.call};
+  if (!target.api_key.empty()) wanted.headers.add("authorization", "Bearer " + target.api_key);
+  co_return co_await net::fetch(pool_, wanted);
 }
 
 }  // namespace reckon::fleet

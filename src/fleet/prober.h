@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "fleet/catalog.h"
-#include "net/client.h"
+#include "net/fetch.h"
 
 namespace reckon::fleet {
 
@@ -29,11 +29,7 @@ class Prober {
  private:
   struct Target;
   struct Settings;
-  struct Answer {
-    int status = 0;  // 0 if none came.
-    bool timed_out = false;
-    std::string text;  // The body, or what went wrong.
-  };
+  using Answer = net::Fetched;
 
   net::Task<> keep_probing(std::shared_ptr<Target> target);
   net::Task<> probe(Target& target);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/text_file.h"
+#include "json/csv.h"
 
 namespace reckon::json {
 
@@ -29,6 +30,11 @@ void for_each_row(const std::string& path, const std::function<void(const Row&)>
   constexpr size_t kMaxFileBytes = size_t{2} << 30;
   constexpr Limits kLimits{.values = kMaxFileBytes};
   const std::string text = read_text_file(path, kMaxFileBytes);
+  if (const std::string name = lower(path); name.ends_with(".csv") || name.ends_with(".tsv")) {
+    return for_each_csv_row(path, text, [&](const std::string& object, size_t number) {
+      visit(Row(Document::parse(object).or_throw().root(), path, number));
+    });
+  }
   size_t line = 1;
   if (trim(text).starts_with('[')) {
     if (const auto array = Document::parse(text, kLimits)) {

@@ -15,6 +15,8 @@ class Row {
   // The member with this name in any letter case.
   Value operator[](std::string_view name) const;
 
+  [[nodiscard]] Row inner(std::string_view name) const { return {(*this)[name], path_, line_}; }
+
   // As above, but throws a Failure naming the line unless it is a string.
   [[nodiscard]] std::string required_string(std::string_view name) const;
 
@@ -26,7 +28,7 @@ class Row {
   size_t line_;
 };
 
-// Visits each row of a JSON Lines file, or of a file that is one JSON array. Blank lines are skipped.
+// Visits each row of a JSON Lines file, a file that is one JSON array, or a CSV file. Blank lines are skipped.
 // Throws a Failure naming the first bad line. A file holds 2 GiB at most.
 void for_each_row(const std::string& path, const std::function<void(const Row&)>& visit);
 

@@ -41,7 +41,7 @@ std::string Splice::fresh_json(const Change& change) {
   std::string members;
   for (const Change& inner : change.inside) {
     const std::string json = fresh_json(inner);
-    if (!json.empty()) append(members, members.empty() ? "{" : ",", quoted(inner.key), ":", json);
+    if (!json.empty()) append(members, members.empty() ? "{" : ",", json::quoted(inner.key), ":", json);
   }
   return members.empty() ? members : members + "}";
 }
@@ -78,7 +78,7 @@ void Splice::edit_object(Value object, const std::vector<Change>& changes) {
     const std::string json = object[change.key].exists() ? "" : fresh_json(change);
     if (json.empty()) continue;
     replace(previous_end, previous_end,
-            concat(std::exchange(any_kept, true) ? "," : "", quoted(change.key), ":", json));
+            concat(std::exchange(any_kept, true) ? "," : "", json::quoted(change.key), ":", json));
   }
 }
 
@@ -88,6 +88,18 @@ std::vector<std::string_view> Splice::pieces() {
   if (!changes_.empty()) edit_object(root_, changes_);
   replace(text_.size(), text_.size(), "");
   return std::exchange(pieces_, {});
+}
+
+Splice::Summary Splice::summary() const {
+  Summary all;
+  const auto add = [&](const auto& self, const std::string& prefix, const std::vector<Change>& changes) -> void {
+    for (const Change& change : changes) {
+      if (change.inside.empty()) all.emplace_back(prefix + change.key, change.json);
+      self(self, prefix + change.key + ".", change.inside);
+    }
+  };
+  add(add, "", changes_);
+  return all;
 }
 
 std::string Splice::text() { return join(pieces(), ""); }

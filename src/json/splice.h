@@ -24,6 +24,9 @@ class Splice {
   // The edited text as pieces to be sent in order. They refer to the document's text and to this Splice.
   std::vector<std::string_view> pieces();
   std::string text();
+  // Each change's path, and its JSON unless it is a removal.
+  using Summary = std::vector<std::pair<std::string, std::optional<std::string>>>;
+  [[nodiscard]] Summary summary() const;
 
  private:
   struct Change {

@@ -39,7 +39,8 @@ std::vector<fs::path> files_in(const fs::path& path) {
   std::vector<fs::path> files;
   for (const auto& entry : fs::recursive_directory_iterator(path, ignored)) {
     const std::string name = lower(entry.path().filename().string());
-    if (!name.starts_with('.') && (name.ends_with(".jsonl") || name.ends_with(".jsonl.xz"))) files.push_back(entry);
+    if (!name.starts_with('.') && (name.ends_with(".jsonl") || name.ends_with(".jsonl.xz") || name.ends_with(".csv")))
+      files.push_back(entry);
   }
   std::ranges::sort(files);
   return files;
@@ -104,21 +105,29 @@ void add_everyday(const fs::path& file, std::vector<Example>& examples) {
   });
 }
 
-// A line in brackets names the label of the lines under it. A subject that the data lacks is left out.
+// A subject that the data lacks is left out.
 void add_built_in(std::vector<Example>& examples) {
   std::set<std::string> labels{std::string(classify::kEveryday)};
   for (const Example& example : examples) labels.insert(example.label);
+  std::ranges::copy_if(built_in_examples(), std::back_inserter(examples),
+                       [&](const Example& one) { return labels.contains(one.label); });
+}
+
+}  // namespace
+
+// A line in brackets names the label of the lines under it.
+std::vector<Example> built_in_examples() {
+  std::vector<Example> examples;
   std::string label;
   for (const std::string_view line : split(kBuiltInPrompts, '\n')) {
     if (line.starts_with('[')) {
       label = line.substr(1, line.size() - 2);
-    } else if (!line.empty() && !line.starts_with('#') && labels.contains(label)) {
+    } else if (!line.empty() && !line.starts_with('#')) {
       examples.push_back({std::string(line), label, "built-in"});
     }
   }
+  return examples;
 }
-
-}  // namespace
 
 std::vector<Example> read_corpus(const std::string& data) {
   std::error_code ignored;

@@ -28,6 +28,8 @@ std::string source_of(const std::filesystem::path& file);
 std::string text_of(const json::Row& row);
 Split split_of(const json::Row& row, std::string_view text);
 
+std::vector<Example> built_in_examples();
+
 // `data` is a JSONL file, a folder of them, or a folder with intent/ and perhaps everyday/ and outcomes/ in it.
 // The built-in everyday and hard prompts are added. Throws a Failure.
 std::vector<Example> read_corpus(const std::string& data);

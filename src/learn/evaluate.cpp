@@ -69,7 +69,7 @@ Table evaluate_subject(const Evaluation& evaluation) {
       source.labels.push_back(lower(trim(row["category"].string())));
     });
     const std::vector<Analysis> found =
-        policy::analyse(evaluation.models, evaluation.config.guards, source.texts, {.guards = false});
+        policy::analyse(evaluation.models, evaluation.config, source.texts, {.guards = false});
     size_t right = 0;
     size_t encoded = 0;
     for (size_t i = 0; i < found.size(); ++i) {
@@ -93,7 +93,7 @@ Table evaluate_pii(const Evaluation& evaluation) {
       source.spans.push_back(labelled_spans(row));
     });
     const std::vector<Analysis> found =
-        policy::analyse(evaluation.models, evaluation.config.guards, source.texts, {.subject = false});
+        policy::analyse(evaluation.models, evaluation.config, source.texts, {.subject = false});
     size_t labelled = 0;
     size_t caught = 0;
     size_t reported = 0;
@@ -123,8 +123,7 @@ Table evaluate_injection(const Evaluation& evaluation) {
   const auto add = [&](const std::string& name, const std::string& kind, const std::vector<std::string>& texts) {
     const api::Role role = kind == "system prompts" ? api::Role::kSystem : api::Role::kUser;
     size_t flagged = 0;
-    for (const Analysis& one :
-         policy::analyse(evaluation.models, evaluation.config.guards, texts, {.subject = false})) {
+    for (const Analysis& one : policy::analyse(evaluation.models, evaluation.config, texts, {.subject = false})) {
       flagged += policy::is_attempt(evaluation.config.guards, role, one.findings) ? 1 : 0;
     }
     if (texts.empty()) return;

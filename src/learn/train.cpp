@@ -6,8 +6,7 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "classify/window.h"
-#include "encoder/pool.h"
+#include "learn/embed.h"
 #include "learn/fit.h"
 
 namespace reckon::learn {
@@ -15,7 +14,6 @@ namespace {
 
 using classify::Scores;
 using classify::SubjectModel;
-using Embeddings = std::vector<std::vector<float>>;
 
 // Of the main set's dev rows. It leaves room under the aim of a quarter on other rows like them.
 constexpr double kEncoderShare = 0.22;
@@ -42,23 +40,17 @@ std::vector<bool> choose_encoded(const std::vector<Example>& examples, size_t mo
   return chosen;
 }
 
-Embeddings embed_all(const std::vector<Example>& examples, const std::vector<bool>& is_encoded,
-                     const encoder::Encoder& encoder, size_t threads) {
-  std::vector<std::vector<int32_t>> texts;
-  std::vector<size_t> places;
+Embeddings embed_chosen(const std::vector<Example>& examples, const std::vector<bool>& is_encoded,
+                        const encoder::Encoder& encoder, size_t threads) {
+  std::vector<std::string_view> texts;
   for (size_t i = 0; i < examples.size(); ++i) {
-    if (!is_encoded[i]) continue;
-    texts.push_back(classify::first_window(encoder, examples[i].text).ids);
-    places.push_back(i);
+    if (is_encoded[i]) texts.emplace_back(examples[i].text);
   }
+  Embeddings found = embed_all(texts, encoder, threads);
   Embeddings embeddings(examples.size());
-  std::atomic<size_t> done = 0;
-  encoder::run_all(encoder.transformer(), {.threads = threads}, std::move(texts),
-                   [&](size_t i, const encoder::Hidden& hidden) {
-                     embeddings[places[i]] = hidden.embedding();
-                     if (const size_t count = ++done; count % 5000 == 0)
-                       log::info(concat("encoded ", count, " of ", places.size()));
-                   });
+  for (size_t i = 0, next = 0; i < examples.size(); ++i) {
+    if (is_encoded[i]) embeddings[i] = std::move(found[next++]);
+  }
   return embeddings;
 }
 
@@ -155,7 +147,7 @@ Trained train_subject(std::vector<Example> examples, const encoder::Encoder& enc
     return static_cast<size_t>(std::ranges::find(model.labels, example.label) - model.labels.begin());
   };
   const std::vector<bool> is_encoded = choose_encoded(examples, most_encoded);
-  const Embeddings embeddings = embed_all(examples, is_encoded, encoder, threads);
+  const Embeddings embeddings = embed_chosen(examples, is_encoded, encoder, threads);
   std::vector<TrainingRow> rows;
   for (size_t i = 0; i < examples.size(); ++i) {
     const Example& example = examples[i];

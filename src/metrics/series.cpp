@@ -1,13 +1,12 @@
 #include "metrics/series.h"
 
-#include <prometheus/gauge.h>
 #include <prometheus/text_serializer.h>
 
 namespace reckon::metrics {
 
-void set_gauge(Registry& registry, const std::string& name, const std::string& help, size_t value,
-               const prometheus::Labels& labels) {
-  prometheus::BuildGauge().Name(name).Help(help).Register(registry).Add(labels).Set(static_cast<double>(value));
+prometheus::Gauge& gauge(Registry& registry, const std::string& name, const std::string& help,
+                         const prometheus::Labels& labels) {
+  return prometheus::BuildGauge().Name(name).Help(help).Register(registry).Add(labels);
 }
 
 std::string as_text(const Registry& registry) { return prometheus::TextSerializer().Serialize(registry.Collect()); }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <prometheus/counter.h>
+#include <prometheus/gauge.h>
 #include <prometheus/histogram.h>
 #include <prometheus/registry.h>
 
@@ -54,8 +55,13 @@ class Series {
   std::string key_;
 };
 
-void set_gauge(Registry& registry, const std::string& name, const std::string& help, size_t value,
-               const prometheus::Labels& labels = {});
+prometheus::Gauge& gauge(Registry& registry, const std::string& name, const std::string& help,
+                         const prometheus::Labels& labels);
+template <class Number>
+void set_gauge(Registry& registry, const std::string& name, const std::string& help, Number value,
+               const prometheus::Labels& labels = {}) {
+  gauge(registry, name, help, labels).Set(static_cast<double>(value));
+}
 
 std::string as_text(const Registry& registry);
 

@@ -7,22 +7,26 @@
 #include "base/utf8.h"
 #include "policy/guards.h"
 #include "policy/reasoning.h"
+#include "policy/rules.h"
 
 namespace reckon::policy {
 namespace {
 
 using classify::EncoderState;
-using config::Action;
 
 // Reports when the last reader lets go of it.
 struct Batch {
-  Batch(config::Guards settings, size_t texts, std::function<void(std::vector<Analysis>)> report)
-      : guards(std::move(settings)), results(texts), done(std::move(report)) {}
+  Batch(const config::Config& config, size_t texts, std::function<void(std::vector<Analysis>)> report)
+      : guards(config.guards.at_least_flagging()),
+        price(config.reasoning.price),
+        results(texts),
+        done(std::move(report)) {}
   Batch(const Batch&) = delete;
   Batch& operator=(const Batch&) = delete;
   ~Batch() { done(std::move(results)); }
 
   config::Guards guards;
+  double price;
   std::vector<Analysis> results;
   std::function<void(std::vector<Analysis>)> done;
 };
@@ -31,13 +35,26 @@ struct Batch {
 void read_subject(classify::Classifier& classifier, const std::string& excerpt, const std::shared_ptr<Batch>& batch,
                   Analysis& analysis) {
   analysis.reading = classifier.screen(TenantId::kAnonymous, excerpt);
-  if (!analysis.reading.unsure) return;
+  if (!analysis.reading.wants_encoder(batch->price)) return;
   classifier.refine(
       TenantId::kAnonymous, excerpt, Instant::max(),
       [batch, &analysis](std::optional<classify::Reading> reading) {
         if (reading) analysis.reading = std::move(*reading);
       },
       encoder::Urgency::kPatient);
+}
+
+void write_signal(json::Writer& line, const classify::SignalReading& reading) {
+  line.begin_object();
+  if (reading.truncated) line.field("truncated", true);
+  if (reading.per_token) line.key("spans").begin_array();
+  for (const classify::Finding& finding : reading.findings) {
+    if (reading.per_token) line.begin_object().field("start", finding.start).field("end", finding.end);
+    line.field("label", finding.label).field("score", finding.score);
+    if (reading.per_token) line.end_object();
+  }
+  if (reading.per_token) line.end_array();
+  line.end_object();
 }
 
 }  // namespace
@@ -51,8 +68,8 @@ Models Models::load(const config::Config& config, encoder::PoolLimits limits, co
   next.classifier = is_same ? before.classifier : std::make_shared<classify::Classifier>(config.classifier, limits);
   next.scans = is_same && before.patterns == next.patterns ? before.scans
                                                            : std::make_shared<classify::ScanContext>(next.patterns);
-  check_categories(config.reasoning, next.classifier->model());
-  check_guards(config.guards, *next.classifier, next.scans->patterns);
+  check_categories(config, next.classifier->model());
+  check_guards(config, *next.classifier, next.scans->patterns);
   for (const config::Signal& settings : config.signals) {
     const auto kept =
         std::ranges::find_if(before.signals, [&](const auto& s) { return is_usable(s) && s->settings() == settings; });
@@ -73,11 +90,9 @@ Models Models::await(const config::Config& config, size_t threads) {
   return models;
 }
 
-void analyse(const Models& models, const config::Guards& guards, std::span<const std::string> texts, Wanted wanted,
+void analyse(const Models& models, const config::Config& config, std::span<const std::string> texts, Wanted wanted,
              std::function<void(std::vector<Analysis>)> done) {
-  const auto batch = std::make_shared<Batch>(guards, texts.size(), std::move(done));
-  batch->guards.pii =
-      std::max(guards.pii, Action::kFlag);  // Whoever asks wants the findings, also of a guard that is off.
+  const auto batch = std::make_shared<Batch>(config, texts.size(), std::move(done));
   classify::Classifier& classifier = *models.classifier;
   for (size_t i = 0; i < texts.size(); ++i) {
     Analysis& analysis = batch->results[i];
@@ -97,25 +112,59 @@ void analyse(const Models& models, const config::Guards& guards, std::span<const
                  excerpt = classify::excerpt(texts[i])](const classify::Scan::Results& results) {
       analysis.findings = *results.texts[0];
       analysis.is_attempt = is_attempt(batch->guards, api::Role::kUser, analysis.findings);
-      std::erase_if(analysis.findings.pii,
-                    [&](const auto& span) { return batch->guards.action_for(span.type, span.score) == Action::kOff; });
+      std::erase_if(analysis.findings.pii, [&](const auto& span) {
+        return batch->guards.action_for(span.type, span.score) == config::Action::kOff;
+      });
       if (wanted.subject) read_subject(classifier, excerpt, batch, analysis);
     });
   }
 }
 
-std::vector<Analysis> analyse(const Models& models, const config::Guards& guards, std::span<const std::string> texts,
+std::vector<Analysis> analyse(const Models& models, const config::Config& config, std::span<const std::string> texts,
                               Wanted wanted) {
   constexpr size_t kRound = 1024;
   std::vector<Analysis> all;
   for (; !texts.empty(); texts = texts.subspan(std::min(kRound, texts.size()))) {
     const auto answer = std::make_shared<std::promise<std::vector<Analysis>>>();
     auto future = answer->get_future();
-    analyse(models, guards, texts.first(std::min(kRound, texts.size())), wanted,
+    analyse(models, config, texts.first(std::min(kRound, texts.size())), wanted,
             [answer](std::vector<Analysis> results) { answer->set_value(std::move(results)); });
     std::ranges::move(future.get(), std::back_inserter(all));
   }
   return all;
+}
+
+void write_findings(json::Writer& line, const config::Config& config, std::string_view text, const Analysis& analysis) {
+  const classify::Reading& reading = analysis.reading;
+  const ReadBy by_screen = reading.unsure ? ReadBy::kEncoderUnavailable : ReadBy::kScreen;
+  line.field("category", reading.subject.name).field("confidence", reading.subject.confidence);
+  line.field("read_by", name_of(reading.by_encoder ? ReadBy::kEncoder : by_screen)).field("language", reading.language);
+  line.key("reasoning").begin_object().field("mode", is_worth_thinking(config.reasoning, reading) ? "on" : "off");
+  line.field("score", reading.outlook.score())
+      .field("gain", reading.outlook.gain)
+      .field("cost", std::round(reading.outlook.tokens));
+  if (!reading.is_covered) line.field("covered", false);
+  line.end_object()
+      .key("injection")
+      .begin_object()
+      .field("flagged", analysis.is_attempt)
+      .field("score", analysis.findings.injection);
+  line.end_object().key("pii").begin_array();
+  for (const auto& [span, type, score] : in_code_points(text, analysis.findings.pii)) {
+    line.begin_object()
+        .field("start", span.begin)
+        .field("end", span.end)
+        .field("type", type)
+        .field("score", score)
+        .end_object();
+  }
+  line.end_array();
+  if (analysis.findings.unchecked_bytes > 0) line.field("unchecked", analysis.findings.unchecked_bytes);
+  if (config.signals.empty()) return;
+  line.key("signals").begin_object();
+  for (size_t i = 0; i < config.signals.size(); ++i)
+    write_signal(line.key(config.signals[i].name), analysis.signals[i]);
+  line.end_object();
 }
 
 std::vector<classify::PiiSpan> in_code_points(std::string_view text, std::vector<classify::PiiSpan> spans) {

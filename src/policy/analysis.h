@@ -4,6 +4,7 @@
 #include "classify/scan.h"
 #include "classify/signal.h"
 #include "config/config.h"
+#include "json/writer.h"
 
 namespace reckon::policy {
 
@@ -34,10 +35,13 @@ struct Wanted {
 };
 
 // `done` is called once, on any thread. The texts are not needed after the call.
-void analyse(const Models& models, const config::Guards& guards, std::span<const std::string> texts, Wanted wanted,
+void analyse(const Models& models, const config::Config& config, std::span<const std::string> texts, Wanted wanted,
              std::function<void(std::vector<Analysis>)> done);
-std::vector<Analysis> analyse(const Models& models, const config::Guards& guards, std::span<const std::string> texts,
+std::vector<Analysis> analyse(const Models& models, const config::Config& config, std::span<const std::string> texts,
                               Wanted wanted = {});
+
+// The members of `reckon classify`'s line.
+void write_findings(json::Writer& line, const config::Config& config, std::string_view text, const Analysis& analysis);
 
 // The spans' offsets in code points.
 std::vector<classify::PiiSpan> in_code_points(std::string_view text, std::vector<classify::PiiSpan> spans);

@@ -23,7 +23,7 @@ std::optional<Ruling> find_refusal(const config::Guards& guards, const api::Pass
     return blocked("its prompt is token ids or embeddings, which the guards cannot read", "send text");
   if (results.overflowed)
     return blocked(concat("it holds over ", Scan::kMostSpans, " pieces of personal data"), "send less");
-  if (results.encoder_failed) return Ruling{guard_unavailable(), {}, GuardEffect::kUnavailable};
+
   for (size_t i = 0; i < passages.all.size(); ++i) {
     const Findings& found = *results.texts[i];
     if (guards.refuse_unchecked && found.unchecked_bytes > 0) {
@@ -98,10 +98,10 @@ Error guard_unavailable() {
           "try again; Reckon's log says if the encoder failed, and classifier.threads makes it faster"};
 }
 
-void check_guards(const config::Guards& guards, const classify::Classifier& classifier,
+void check_guards(const config::Config& config, const classify::Classifier& classifier,
                   const classify::Patterns& patterns) {
   const classify::Adapter* adapter = classifier.adapter();
-  if (adapter == nullptr && guards.strongest() > Action::kFlag) {
+  if (adapter == nullptr && config.guards.enforces()) {
     fail(Fault::kBadConfig, "the guards cannot mask or block", "classifier.models has no adapter.safetensors",
          "train without --encoder, or make an adapter with training/finetune.py");
   }
@@ -109,10 +109,9 @@ void check_guards(const config::Guards& guards, const classify::Classifier& clas
   if (adapter != nullptr) known.insert(known.end(), adapter->pii_labels().begin() + 1, adapter->pii_labels().end());
   std::ranges::sort(known);
   known.erase(std::ranges::unique(known).begin(), known.end());
-  for (const config::PiiType& type : guards.types) {
-    if (!type.place.empty() && std::ranges::count(known, type.name) == 0) {
-      fail(Fault::kBadConfig, type.place, "there is no such type", suggest(type.name, known));
-    }
+  for (const config::PiiType& type : config.guards.types) config::check_mention({type.name, type.place}, known, "type");
+  for (const config::Rule& rule : config.rules) {
+    for (const config::Mention& type : rule.when.pii_types) config::check_mention(type, known, "type");
   }
 }
 

@@ -26,7 +26,7 @@ Ruling enforce(const config::Guards& guards, std::string_view body, const api::P
 Error guard_unavailable();
 
 // Throws a Failure if the settings name a type that nothing finds, or need heads that the models lack.
-void check_guards(const config::Guards& guards, const classify::Classifier& classifier,
+void check_guards(const config::Config& config, const classify::Classifier& classifier,
                   const classify::Patterns& patterns);
 
 }  // namespace reckon::policy

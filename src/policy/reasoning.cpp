@@ -1,5 +1,7 @@
 #include "policy/reasoning.h"
 
+#include <cmath>
+
 #include "base/text.h"
 
 namespace reckon::policy {
@@ -7,53 +9,94 @@ namespace {
 
 using config::ReasoningMode;
 
-bool table_says(const config::Reasoning& settings, std::string_view category) {
-  const std::string wanted = fold_name(category);
-  bool thinks = false;
-  for (const auto& row : settings.categories) {
-    if (fold_name(row.category) == wanted) thinks = row.thinks;
-  }
-  return thinks;
+// A replica reads about this many prompt tokens for the price of writing one.
+constexpr double kPromptTokensPerToken = 10;
+// A score this many times the price gets the family's full effort, and its tiers share the range below.
+constexpr double kFullEffortRatio = 1.5;
+
+size_t level_for(const config::Family& family, double score, double price) {
+  if (score < price) return 0;
+  if (score >= price * kFullEffortRatio) return family.top_level();
+  const auto tiers = static_cast<double>(family.top_level() - 1);
+  return 1 + static_cast<size_t>(tiers * std::log(score / price) / std::log(kFullEffortRatio));
 }
 
-std::optional<Choice> configured_choice(ReasoningMode mode) {
-  if (mode != ReasoningMode::kAlways && mode != ReasoningMode::kNever) return std::nullopt;
-  return Choice{mode == ReasoningMode::kAlways, Why::kConfigured};
+// With the switch at the head of the template, a flip must also pay for reading the whole conversation again.
+bool is_worth_a_flip(const Situation& situation, const classify::Outlook& outlook, size_t level, double price) {
+  if ((level > 0) == (*situation.earlier->level > 0)) return false;
+  const double lost = static_cast<double>(situation.view.prompt_tokens) / kPromptTokensPerToken;
+  const double surplus = outlook.tokens * (outlook.score() / price - 1);
+  return std::abs(surplus) > lost;
+}
+
+// In `auto`, only the rows that the operator wrote count.
+bool is_by_table(const config::Reasoning& settings, ReasoningMode mode, const classify::Subject& subject) {
+  return mode == ReasoningMode::kCategory ||
+         std::ranges::any_of(settings.categories, [&](const config::Reasoning::Row& row) {
+           return !row.category.place.empty() && fold_name(row.category.name) == fold_name(subject.name);
+         });
 }
 
 }  // namespace
 
-std::optional<Choice> choose_without_subject(const config::Reasoning& settings, const api::Route& route,
-                                             const api::View& view, const config::Family& family) {
-  if (!route.takes_switch) return Choice{{}, Why::kNoTemplate};
-  if (settings.mode == ReasoningMode::kPassthrough) return Choice{{}, Why::kPassthrough};
-  if (view.client_reasoning && !settings.override_client) return Choice{{}, Why::kClient};
-  if (!family.has_switch()) return Choice{{}, Why::kNoSwitch};
-  if (view.prefilled) return Choice{{}, Why::kPrefilled};
-  return configured_choice(settings.mode);
-}
-
-Choice choose_by_subject(const config::Reasoning& settings, const classify::Subject& subject) {
-  if (const auto configured = configured_choice(settings.mode)) return *configured;
-  if (subject.is_everyday) return {false, Why::kEveryday};
-  return {table_says(settings, subject.name), Why::kCategory};
-}
-
-float reasoning_score(const config::Reasoning& settings, const classify::SubjectModel& model,
-                      const classify::Subject& subject) {
-  float score = 0;
-  for (size_t i = 0; i < model.labels.size(); ++i)
-    score += table_says(settings, model.labels[i]) ? subject.probabilities[i] : 0;
-  return std::min(score, 1.0F);
-}
-
-void check_categories(const config::Reasoning& settings, const classify::SubjectModel& model) {
-  const std::vector<std::string> known = model.subjects();
+bool table_says(const config::Reasoning& settings, const classify::Subject& subject) {
+  const std::string wanted = fold_name(subject.name);
+  bool thinks = false;
   for (const auto& row : settings.categories) {
-    if (!row.place.empty() && std::ranges::count(known, fold_name(row.category), fold_name) == 0) {
-      fail(Fault::kBadConfig, row.place, "there is no such category", suggest(row.category, known));
-    }
+    if (fold_name(row.category.name) == wanted) thinks = row.thinks;
   }
+  return thinks && !subject.is_everyday;
+}
+
+std::optional<Choice> choose_without_reading(const Situation& situation) {
+  const auto& [settings, mode, route, view, family, earlier, goes_on] = situation;
+  if (!route.takes_switch) return Choice{{}, Why::kNoTemplate};
+  if (mode == ReasoningMode::kPassthrough) return Choice{{}, Why::kPassthrough};
+  if (view.client_reasoning && !settings.override_client) return Choice{{}, Why::kClient};
+  if (!family.has_switch() || (family.plain_prompts_only && (view.has_system || view.has_tools)))
+    return Choice{{}, Why::kNoSwitch};
+  if (view.prefilled) return Choice{{}, Why::kPrefilled};
+  if (mode == ReasoningMode::kAlways) return Choice{family.top_level(), Why::kConfigured};
+  if (mode == ReasoningMode::kNever) return Choice{0, Why::kConfigured};
+  if (view.output_limit < settings.min_output_tokens) return Choice{0, Why::kOutputLimit};
+  if (earlier && earlier->why == Why::kHeldOut) return earlier;
+  if (earlier && earlier->level && goes_on)
+    return Choice{earlier->level, view.in_tool_loop ? Why::kToolLoop : Why::kFollowUp};
+  if (mode == ReasoningMode::kCategory) return std::nullopt;
+  if (view.has_tools || view.in_tool_loop) return Choice{{}, Why::kTools};
+  if (view.has_media) return Choice{{}, Why::kImages};
+  return std::nullopt;
+}
+
+Choice choose_by_reading(const Situation& situation, const classify::Reading& reading, double price) {
+  const config::Family& family = situation.family;
+  if (is_by_table(situation.settings, situation.mode, reading.subject)) {
+    return {table_says(situation.settings, reading.subject) ? family.top_level() : 0,
+            reading.subject.is_everyday ? Why::kEveryday : Why::kCategory};
+  }
+  if (!reading.is_covered) return {{}, Why::kLanguage};
+  const size_t level = level_for(family, reading.outlook.score(), price);
+  if (level > 0 && static_cast<float>(situation.view.output_limit) < reading.outlook.tokens)
+    return {0, Why::kOutputLimit};
+  if (const auto& earlier = situation.earlier; family.flips_head && earlier && earlier->level &&
+                                               earlier->level != level &&
+                                               !is_worth_a_flip(situation, reading.outlook, level, price)) {
+    return {earlier->level, Why::kKeepsCache};
+  }
+  return {level, Why::kPredicted};
+}
+
+bool is_worth_thinking(const config::Reasoning& settings, const classify::Reading& reading) {
+  if (settings.mode == ReasoningMode::kAlways || settings.mode == ReasoningMode::kNever)
+    return settings.mode == ReasoningMode::kAlways;
+  if (is_by_table(settings, settings.mode, reading.subject)) return table_says(settings, reading.subject);
+  return reading.outlook.score() >= settings.price;
+}
+
+size_t thinking_budget(const api::View& view, const classify::Outlook& outlook, double price) {
+  // As many tokens as the gain would pay for, four times over, since lengths vary widely.
+  const double worth = 4 * outlook.tokens * std::clamp(outlook.score() / std::max(price, 1e-9), 1.0, 8.0);
+  return std::min(static_cast<size_t>(worth), view.output_limit / 4 * 3);
 }
 
 }  // namespace reckon::policy

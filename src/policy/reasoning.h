@@ -1,32 +1,37 @@
-// Decides whether a request should think.
+// Decides whether a request should think, and how hard.
 #pragma once
 
-#include <optional>
-
 #include "api/view.h"
-#include "classify/subject_model.h"
-#include "config/config.h"
+#include "classify/classifier.h"
 #include "decision/decision.h"
 
 namespace reckon::policy {
 
 struct Choice {
-  std::optional<bool> thinks;  // Nothing: the request is left as it is.
+  std::optional<size_t> level;  // Of the family's. Nothing: the request is left as it is.
   Why why;
 };
 
-// The choice, if it can be made without knowing the subject. Then the request need not wait for the encoder.
-std::optional<Choice> choose_without_subject(const config::Reasoning& settings, const api::Route& route,
-                                             const api::View& view, const config::Family& family);
+struct Situation {
+  const config::Reasoning& settings;
+  config::ReasoningMode mode;
+  const api::Route& route;
+  const api::View& view;
+  const config::Family& family;
+  std::optional<Choice> earlier;  // For the same conversation and model.
+  bool goes_on = false;           // It is a follow-up or part of a tool loop.
+};
 
-// Whether the request thinks, given its subject. `always` and `never` hold here too.
-Choice choose_by_subject(const config::Reasoning& settings, const classify::Subject& subject);
+// The choice, if it can be made without reading the text. Then the request need not wait for the encoder.
+std::optional<Choice> choose_without_reading(const Situation& situation);
+// `reading.outlook` must be in the model's own tokens.
+Choice choose_by_reading(const Situation& situation, const classify::Reading& reading, double price);
 
-// From 0 to 1: how likely the text is to be of a subject that the table thinks about.
-float reasoning_score(const config::Reasoning& settings, const classify::SubjectModel& model,
-                      const classify::Subject& subject);
+// For a text on its own.
+bool is_worth_thinking(const config::Reasoning& settings, const classify::Reading& reading);
+bool table_says(const config::Reasoning& settings, const classify::Subject& subject);
 
-// Throws a Failure if the configured table names a category that the model lacks.
-void check_categories(const config::Reasoning& settings, const classify::SubjectModel& model);
+// A limit on the thinking, which leaves room for the answer.
+size_t thinking_budget(const api::View& view, const classify::Outlook& outlook, double price);
 
 }  // namespace reckon::policy

@@ -5,6 +5,7 @@
 namespace reckon::router {
 
 Account::~Account() {
+  if (is_rehearsal_) return;
   decision_.signals = std::move(signals_);
   if (guards_) decision_.guards = std::move(*guards_);
   router_.statistics.record(decision_);

@@ -7,7 +7,7 @@ namespace reckon::router {
 
 class Account : public std::enable_shared_from_this<Account> {
  public:
-  explicit Account(Router& router) : router_(router) {}
+  Account(Router& router, bool is_rehearsal) : router_(router), is_rehearsal_(is_rehearsal) {}
   Account(const Account&) = delete;
   Account& operator=(const Account&) = delete;
   ~Account();
@@ -18,6 +18,7 @@ class Account : public std::enable_shared_from_this<Account> {
 
  private:
   Router& router_;
+  bool is_rehearsal_;
   Decision decision_;
   std::optional<GuardRecord> guards_;
   std::vector<SignalRecord> signals_;  // Each is written by its own signal's thread only.

@@ -1,16 +1,14 @@
-// A request's way in: route, read, screen, guard, choose the model, encode, decide, queue and pick, edit, send.
+// A request's way in, from top to bottom: read and screen, match the rules, guard, edit the content, choose the model,
+// decide on reasoning, queue and pick, send.
 #include "router/exchange.h"
 
 #include "base/text.h"
-#include "policy/reasoning.h"
 #include "router/headers.h"
 
 namespace reckon::router {
 namespace {
 
 using State = schedule::Placement::State;
-
-constexpr size_t kBytesPerToken = 4;
 
 Error no_capacity(const fleet::Model& model, State why) {
   const std::string what = "no replica can serve " + quote(model.name());
@@ -27,8 +25,10 @@ Exchange::Exchange(Router& router, Arrival arrival)
     : router_(router),
       arrival_(std::move(arrival)),
       snapshot_(router.snapshot()),
-      account_(std::make_shared<Account>(router)),
-      decision_{.time = arrival_.wall_time, .request_id = request_id(arrival_.head, arrival_.random)} {}
+      account_(std::make_shared<Account>(router, arrival_.is_rehearsal)),
+      decision_{.time = arrival_.wall_time,
+                .request_id = request_id(arrival_.head, arrival_.random),
+                .shadow = config().shadow} {}
 
 void Exchange::read(std::string body) {
   auto match = api::match_route(arrival_.head.method, arrival_.head.target);
@@ -36,22 +36,32 @@ void Exchange::read(std::string body) {
   match_ = std::move(*match);
   const api::Route& route = *match_.route;
   decision_.route = route.name;
+  payload_ = std::make_unique<Payload>(route, arrival_.head.get("content-type"), std::move(body));
+  if (const auto error = payload_->read(config().limits)) return refuse(*error);
 
-  payload_ = std::make_shared<Payload>(route, arrival_.head.get("content-type"), std::move(body));
-  if (const auto error = payload_->read(snapshot_->config.limits)) return refuse(*error);
-  start_guards();
-  if (!snapshot_->config.reads_subject() || (!route.takes_switch && route.api != api::Api::kCompletions)) return;
-  if (const std::string question = payload_->view().question(); !question.empty()) {
-    inquiry_ = std::make_unique<Inquiry>(snapshot_->models.classifier, decision_.tenant, question);
-    account_->start_signals(*snapshot_, decision_.tenant, question);
-  }
+  deliberation_ = std::make_unique<Deliberation>(router_, *snapshot_, decision_.tenant, *payload_);
+  const std::string& question = deliberation_->conversation().question;
+  const Inquiry* inquiry = deliberation_->inquiry();
+  if (inquiry != nullptr) account_->start_signals(*snapshot_, decision_.tenant, question);
+  search_ = policy::RuleSearch(
+      config().rules, {payload_->view(), question, inquiry != nullptr ? inquiry->reading().language : "",
+                       decision_.tenant_name, [this](std::string_view name) { return arrival_.head.get(name); }});
+  if (config().guards.strongest() == config::Action::kOff && !search_.may_guard()) return;
+  const bool waits =
+      arrival_.is_rehearsal || (!config().shadow && (search_.needs_findings() || search_.may_enforce(config().guards)));
+  inspection_ = std::make_unique<Inspection>(*snapshot_, decision_.tenant, *payload_, arrival_.now,
+                                             waits ? arrival_.wake : nullptr);
 }
 
 Step Exchange::advance(Instant now) {
   for (;;) {
     switch (stage_) {
-      case Stage::kNeedsGuards:
-        if (const auto until = await_guards(now)) return Wait{*until};
+      case Stage::kNeedsRule:
+        if (const auto until = match_rule(now)) return Wait{*until};
+        break;
+      case Stage::kNeedsContent:
+        if (payload_->size() > kLargestInlineBody && changes_content()) return Work{[this] { edit_content(); }};
+        edit_content();
         break;
       case Stage::kNeedsModel: choose_model(); break;
       case Stage::kNeedsChoice:
@@ -75,44 +85,53 @@ void Exchange::refuse(const Error& error) {
   stage_ = Stage::kAnswered;
 }
 
+// Returns a time while it waits for the encoder.
+std::optional<Instant> Exchange::match_rule(Instant now) {
+  if (Inquiry* inquiry = deliberation_->inquiry(); inquiry != nullptr && search_.needs_subject()) {
+    inquiry->ask_encoder(0, now + config().encoder_deadline, arrival_.wake);
+    if (const auto until = inquiry->check(now)) return until;
+    inquiry->describe(decision_);
+  }
+  const bool is_awaited = inspection_ && inspection_->is_awaited();
+  if (const auto until = is_awaited ? inspection_->wait(now) : std::nullopt) return until;
+  rule_ = search_.finish(decision_.category,
+                         is_awaited ? inspection_->findings(config().guards.at_least_flagging()) : GuardRecord());
+  if (rule_ != nullptr) decision_.rule = rule_->name;
+  stage_ = Stage::kNeedsContent;
+  if (is_awaited) decision_.guards = inspection_->findings(guards());
+  if (is_awaited && inspection_->has_failed() && (search_.needs_findings() || guards().enforces())) {
+    decision_.guards.effect = GuardEffect::kUnavailable;
+    refuse(policy::guard_unavailable());
+  }
+  return std::nullopt;
+}
+
+config::Guards Exchange::guards() const { return rule_ != nullptr ? rule_->adjust(config().guards) : config().guards; }
+
 const std::string& Exchange::stored_response() const {
   return match_.id.empty() ? payload_->view().earlier_response : match_.id;
 }
 
-void Exchange::start_guards() {
-  const config::Guards& guards = snapshot_->config.guards;
-  if (guards.strongest() == config::Action::kOff) return;
-  const bool enforces = guards.strongest() > config::Action::kFlag;
-  inspection_ = std::make_unique<Inspection>(*snapshot_, guards, decision_.tenant, *payload_, arrival_.now, enforces);
-  if (!enforces) return;
-  const auto key = router_.response_originals.key(decision_.tenant, stored_response());
-  const auto earlier = stored_response().empty() ? nullptr : router_.response_originals.find(key).value_or(nullptr);
-  // A stored conversation whose placeholders are forgotten must not have their numbers given out again.
-  const size_t first_number = !earlier && !stored_response().empty() ? 1000 + hash64(stored_response()) % 900'000 : 1;
-  inspection_->enforce(payload_, policy::Placeholders(earlier.get(), first_number), arrival_.wake);
+bool Exchange::changes_content() const {
+  return !config().shadow &&
+         ((inspection_ && inspection_->is_awaited()) || (rule_ != nullptr && !rule_->system_prompt.empty()));
 }
 
-std::optional<Instant> Exchange::await_guards(Instant now) {
-  if (inspection_ && inspection_->is_awaited()) {
-    auto state = inspection_->check(now);
-    if (const auto* until = std::get_if<Instant>(&state)) return *until;
-    inspection_.reset();
-    auto& verdict = std::get<Inspection::Verdict>(state);
-    decision_.guards = std::move(verdict.record);
-    if (verdict.refusal) {
-      refuse(*verdict.refusal);
-      return std::nullopt;
-    }
-    if (verdict.payload) payload_ = std::move(verdict.payload);
-    if (verdict.originals && !verdict.originals->empty()) originals_ = std::move(verdict.originals);
-  }
+void Exchange::edit_content() {
   stage_ = Stage::kNeedsModel;
-  return std::nullopt;
-}
-
-// Guards that only flag get the encoder once routing has no more need of it.
-void Exchange::watch_guards() {
-  if (inspection_ && !inspection_->is_awaited()) std::exchange(inspection_, nullptr)->watch(account_);
+  if (!changes_content()) return;
+  if (inspection_ && inspection_->is_awaited() && guards().enforces()) {
+    auto verdict = inspection_->judge(guards(), *payload_, config().limits,
+                                      router_.placeholders_after(decision_.tenant, stored_response()));
+    decision_.guards = std::move(verdict.record);
+    if (verdict.refusal) return refuse(*verdict.refusal);
+    if (verdict.payload) payload_ = std::move(verdict.payload);
+    originals_ = std::move(verdict.originals);
+  }
+  if (rule_ != nullptr && !rule_->system_prompt.empty() && match_.route->takes_switch) {
+    payload_ = payload_->with_system_prompt(rule_->system_prompt);
+    if (const auto error = payload_->read(config().limits)) refuse(*error);
+  }
 }
 
 void Exchange::choose_model() {
@@ -124,38 +143,31 @@ void Exchange::choose_model() {
     stage_ = Stage::kAnswered;
     return;
   }
-  const std::string& stored = stored_response();
-  Itinerary::Wish wish{payload_->view().model, !stored.empty()};
-  if (!stored.empty()) wish.owner = router_.response_owners.find(router_.response_owners.key(decision_.tenant, stored));
+  const api::View& view = payload_->view();
+  Itinerary::Wish wish{.model = view.model,
+                       .needs = {view.prompt_tokens + (view.output_limit != SIZE_MAX ? view.output_limit : 0),
+                                 view.has_tools, view.has_media},
+                       .names_stored_response = !stored_response().empty()};
+  if (wish.names_stored_response)
+    wish.owner = router_.response_owners.find(router_.response_owners.key(decision_.tenant, stored_response()));
+  wish.preferred = deliberation_->bound_model();
+  if (rule_ != nullptr && !rule_->model.name.empty() && !config().shadow) {
+    if (rule_->forces_model) wish.model = rule_->model.name;
+    if (wish.preferred.empty()) wish.preferred = rule_->model.name;
+    wish.may_fall_back = !rule_->forces_model;
+  }
   auto itinerary = Itinerary::plan(snapshot_->catalog, std::move(wish));
   if (!itinerary) return refuse(itinerary.error());
   itinerary_ = std::make_unique<Itinerary>(std::move(*itinerary));
   stage_ = Stage::kNeedsChoice;
 }
 
-// Runs again for a fallback model, whose family may differ. Returns a time while it waits for the encoder.
+// Runs again for a fallback model, whose family may differ.
 std::optional<Instant> Exchange::choose_reasoning(Instant now) {
-  const config::Reasoning& settings = snapshot_->config.reasoning;
-  const config::Family& family = itinerary_->model().family;
-  const api::View& view = payload_->view();
-  std::optional<policy::Choice> choice = policy::choose_without_subject(settings, *match_.route, view, family);
-  if (inquiry_) {
-    if (!choice) inquiry_->ask_encoder(now + snapshot_->config.encoder_deadline, arrival_.wake);
-    if (const auto until = inquiry_->check(now)) return until;
-    if (!choice) choice = policy::choose_by_subject(settings, inquiry_->subject());
-    decision_.category = inquiry_->subject().name;
-    decision_.confidence = inquiry_->subject().confidence;
-    decision_.read_by = inquiry_->read_by();
-  }
-  const auto [thinks, why] = choice.value_or(policy::Choice{{}, Why::kNoText});
-  switch_ = nullptr;
-  decision_.reasoning = view.client_reasoning.value_or("");
-  if (thinks) {
-    switch_ = *thinks ? &family.on : &family.off;
-    decision_.reasoning = *thinks ? "on" : "off";
-    if (!switch_->effort.empty()) decision_.reasoning = switch_->effort;
-  }
-  decision_.why = why;
+  const config::ReasoningMode mode =
+      rule_ != nullptr ? rule_->mode.value_or(config().reasoning.mode) : config().reasoning.mode;
+  const Deliberation::Terms terms{config(), mode, itinerary_->model(), arrival_.random, arrival_.is_rehearsal};
+  if (const auto until = deliberation_->decide(terms, *payload_, now, arrival_.wake, decision_)) return until;
   decision_.model = itinerary_->model().name();
   decision_.fell_back = itinerary_->has_fallen_back();
   watch_guards();
@@ -163,11 +175,17 @@ std::optional<Instant> Exchange::choose_reasoning(Instant now) {
   return std::nullopt;
 }
 
+// Guards that only flag get the encoder once routing has no more need of it.
+void Exchange::watch_guards() {
+  if (inspection_ && !inspection_->is_awaited()) inspection_->watch(guards(), account_);
+  inspection_.reset();
+}
+
 std::optional<Step> Exchange::find_replica(Instant now) {
   if (!lease_) {
-    schedule::Demand demand = itinerary_->demand(snapshot_->config.retries.attempts);
+    schedule::Demand demand = itinerary_->demand(config().retries.attempts);
     demand.tenant = decision_.tenant;
-    demand.prompt_tokens = payload_->size() / kBytesPerToken;
+    demand.prompt_tokens = payload_->view().prompt_tokens;
     lease_ = std::make_unique<schedule::Lease>(router_.dispatcher, std::move(demand), decision_.attempts == 0,
                                                arrival_.wake, now);
   }
@@ -188,12 +206,13 @@ Send Exchange::prepare_attempt(ReplicaId replica) {
   decision_.replica = chosen.name;
   if (decision_.attempts++ > 0) router_.statistics.count_retry(retry_cause_);
   return {&chosen, headers_for_replica(arrival_.head, decision_.request_id, model.api_key),
-          payload_->edited({model.name(), switch_, asks_for_usage()})};
+          payload_->edited({model.name(), deliberation_->edit(), asks_for_usage()})};
 }
 
 bool Exchange::asks_for_usage() const {
   return payload_->view().can_ask_for_usage &&
-         snapshot_->config.ask_for_usage.value_or(snapshot_->config.reads_subject());
+         config().ask_for_usage.value_or(config().reasoning.mode != config::ReasoningMode::kPassthrough &&
+                                         !config().shadow);
 }
 
 // Whether a reload has brought replicas that this request's snapshot lacks, perhaps in place of its own.
@@ -209,6 +228,7 @@ void Exchange::move_on(State why) {
     stage_ = Stage::kNeedsChoice;
   } else if (why == State::kNoReplica && has_new_replicas()) {
     itinerary_.reset();
+    if (!first_snapshot_) first_snapshot_ = snapshot_;
     snapshot_ = router_.snapshot();
     stage_ = Stage::kNeedsModel;
   } else if (decision_.attempts > 0) {

@@ -4,8 +4,9 @@
 
 #include "api/reply.h"
 #include "net/client.h"
+#include "policy/rules.h"
 #include "router/account.h"
-#include "router/inquiry.h"
+#include "router/deliberation.h"
 #include "router/inspection.h"
 #include "router/itinerary.h"
 #include "router/payload.h"
@@ -20,6 +21,7 @@ struct Arrival {
   WallTime wall_time;
   uint64_t random;
   std::function<void()> wake;  // Ends a Wait early. It is called from any thread, even after the Exchange has gone.
+  bool is_rehearsal = false;   // It will not be sent, and leaves no trace.
 };
 
 class Exchange {
@@ -28,6 +30,8 @@ class Exchange {
 
   [[nodiscard]] const Snapshot& snapshot() const { return *snapshot_; }
   [[nodiscard]] const Decision& decision() const { return decision_; }
+
+  [[nodiscard]] json::Splice::Summary edits() const { return payload_->last_edits(); }  // After a Send.
 
   // The way in (exchange.cpp). Call read() or refuse(), and then advance() until there is an Answer or a reply.
   void read(std::string body);  // Takes time in proportion to the body, and may run on another thread.
@@ -51,11 +55,14 @@ class Exchange {
   void close(Instant now);  // Always last: counts the request and writes its audit record.
 
  private:
-  enum class Stage : uint8_t { kNeedsGuards, kNeedsModel, kNeedsChoice, kNeedsReplica, kAnswered };
+  enum class Stage : uint8_t { kNeedsRule, kNeedsContent, kNeedsModel, kNeedsChoice, kNeedsReplica, kAnswered };
 
   [[nodiscard]] const std::string& stored_response() const;
-  void start_guards();
-  std::optional<Instant> await_guards(Instant now);
+  [[nodiscard]] const config::Config& config() const { return snapshot_->config; }
+  [[nodiscard]] config::Guards guards() const;
+  std::optional<Instant> match_rule(Instant now);
+  [[nodiscard]] bool changes_content() const;
+  void edit_content();
   void watch_guards();
   void choose_model();
   std::optional<Instant> choose_reasoning(Instant now);
@@ -74,17 +81,20 @@ class Exchange {
   Router& router_;
   Arrival arrival_;
   std::shared_ptr<const Snapshot> snapshot_;
+  std::shared_ptr<const Snapshot> first_snapshot_;  // Which holds the rule, if the request has moved on to another.
   std::shared_ptr<Account> account_;
   Decision decision_;
-  Stage stage_ = Stage::kNeedsGuards;
+  Stage stage_ = Stage::kNeedsRule;
 
   api::RouteMatch match_{};
-  std::shared_ptr<Payload> payload_;
+  std::unique_ptr<Payload> payload_;
+  policy::RuleSearch search_;
+  const config::Rule* rule_ = nullptr;
   std::unique_ptr<Inspection> inspection_;
   std::shared_ptr<const api::Originals> originals_;  // Of what was masked. Null if nothing was.
-  std::unique_ptr<Inquiry> inquiry_;
+  std::unique_ptr<Deliberation> deliberation_;
   std::unique_ptr<Itinerary> itinerary_;
-  const config::Switch* switch_ = nullptr;
+
   std::unique_ptr<schedule::Lease> lease_;
   ReplicaId replica_{};
   std::string_view retry_cause_;

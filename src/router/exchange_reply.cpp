@@ -85,7 +85,7 @@ void Exchange::restore_events(std::string& out, size_t from, bool is_last) {
 
 net::HeaderBlock Exchange::begin_reply(const net::Head& head) {
   payload_.reset();  // A stream can last for minutes, and there will be no other attempt.
-  inquiry_.reset();
+  deliberation_->release_text();
   answer_ = {};
   decision_.status = head.status;
   decision_.outcome = Outcome::kClientLeft;  // Unless it gets to its end.
@@ -129,11 +129,8 @@ void Exchange::take_facts(const api::ReplyFacts& facts) {
   if (match_.id.empty()) decision_.usage = facts.usage;  // Fetching a stored response spends no tokens.
   if (!facts.response_id.empty()) {
     router_.response_owners.put(router_.response_owners.key(decision_.tenant, facts.response_id), replica_);
-    if (!originals_) return;
-    size_t bytes = 0;
-    for (const auto& [name, value] : *originals_) bytes += 2 * sizeof(std::string) + name.size() + value.size();
-    router_.response_originals.put(router_.response_originals.key(decision_.tenant, facts.response_id), originals_,
-                                   bytes);
+    if (match_.id.empty()) deliberation_->remember_response(facts.response_id);
+    if (originals_) router_.remember_originals(decision_.tenant, facts.response_id, originals_);
   }
 }
 
@@ -143,6 +140,8 @@ void Exchange::add_own_headers(net::HeaderBlock& headers) const {
   if (decision_.guards.unchecked_bytes > 0) headers.add("x-reckon-unchecked", concat(decision_.guards.unchecked_bytes));
   if (decision_.attempts == 0) return;
   headers.add("x-reckon-model", decision_.model);
+  if (decision_.shadow) headers.add("x-reckon-shadow", "true");
+  if (!decision_.rule.empty()) headers.add("x-reckon-rule", decision_.rule);
   if (!decision_.reasoning.empty()) headers.add("x-reckon-reasoning", decision_.reasoning);
   if (!decision_.category.empty()) headers.add("x-reckon-category", decision_.category);
   if (decision_.why != Why::kNoTemplate) headers.add("x-reckon-why", name_of(decision_.why));
@@ -162,6 +161,7 @@ void Exchange::close(Instant now) {
   }
   if (decision_.status == Decision().status) decision_.outcome = Outcome::kClientLeft;
   decision_.duration = now - arrival_.now;
+  if (deliberation_) deliberation_->learn(decision_);
   std::exchange(account_, nullptr)->settle(std::move(decision_));
 }
 

@@ -9,8 +9,15 @@ Inquiry::Inquiry(std::shared_ptr<classify::Classifier> classifier, TenantId tena
       reading_(classifier_->screen(tenant, text_)),
       read_by_(reading_.by_encoder ? ReadBy::kEncoder : ReadBy::kScreen) {}
 
-void Inquiry::ask_encoder(Instant deadline, const std::function<void()>& wake) {
-  if (!std::exchange(reading_.unsure, false)) return;
+void Inquiry::describe(Decision& decision) const {
+  decision.category = reading_.subject.name;
+  decision.confidence = reading_.subject.confidence;
+  decision.language = reading_.language;
+  decision.read_by = read_by_;
+}
+
+void Inquiry::ask_encoder(double price, Instant deadline, const std::function<void()>& wake) {
+  if (!reading_.wants_encoder(price) || std::exchange(has_asked_, true)) return;
   if (classifier_->encoder().state() != classify::EncoderState::kReady) {
     read_by_ = ReadBy::kEncoderUnavailable;
     return;

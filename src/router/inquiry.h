@@ -13,14 +13,15 @@ class Inquiry {
  public:
   Inquiry(std::shared_ptr<classify::Classifier> classifier, TenantId tenant, std::string_view question);
 
-  // Does nothing if the screen is sure, or the encoder was asked before. `wake` is called on another thread.
-  void ask_encoder(Instant deadline, const std::function<void()>& wake);
+  // Does nothing if the screen is sure of the subject and far from the price, or the encoder was asked before. `wake`
+  // is called on another thread.
+  void ask_encoder(double price, Instant deadline, const std::function<void()>& wake);
 
   // Until when to go on waiting for the encoder, if at all.
   std::optional<Instant> check(Instant now);
 
-  [[nodiscard]] const classify::Subject& subject() const { return reading_.subject; }
-  [[nodiscard]] ReadBy read_by() const { return read_by_; }
+  [[nodiscard]] const classify::Reading& reading() const { return reading_; }
+  void describe(Decision& decision) const;
 
  private:
   // Shared with the encoder's thread, which may answer after the request has gone.
@@ -35,6 +36,7 @@ class Inquiry {
   std::string text_;
   classify::Reading reading_;
   ReadBy read_by_;
+  bool has_asked_ = false;
   std::shared_ptr<Mailbox> mailbox_;
   Instant deadline_;
 };

@@ -12,45 +12,44 @@ class Inspection {
   struct Verdict {
     GuardRecord record;
     std::optional<Error> refusal;
-    std::shared_ptr<Payload> payload;  // In place of the request's own, if that was changed.
+    std::unique_ptr<Payload> payload;  // In place of the request's own, if that was changed.
     std::shared_ptr<const api::Originals> originals;
   };
 
-  // Runs the screen over whatever is new, in time linear in that.
-  Inspection(const Snapshot& snapshot, config::Guards guards, TenantId tenant, const Payload& payload, Instant now,
-             bool is_awaited);
+  // Runs the screen over whatever is new, in time linear in that. With a `wake`, it is to be waited for, and starts.
+  Inspection(const Snapshot& snapshot, TenantId tenant, const Payload& payload, Instant now,
+             const std::function<void()>& wake);
   Inspection(const Inspection&) = delete;
   Inspection& operator=(const Inspection&) = delete;
   ~Inspection();
 
   [[nodiscard]] bool is_awaited() const { return deadline_.has_value(); }
 
-  // For one that is not awaited: its findings go straight to the account.
-  void watch(std::shared_ptr<Account> account);
+  // For one that is not awaited: starts it, and its findings go straight to the account.
+  void watch(config::Guards guards, std::shared_ptr<Account> account);
 
-  // For one that is. `wake` is called on any thread when there is a verdict.
-  void enforce(std::shared_ptr<Payload> payload, policy::Placeholders placeholders, std::function<void()> wake);
-  // The verdict, or until when to wait for it.
-  std::variant<Verdict, Instant> check(Instant now);
+  // For one that is: until when to go on waiting, if at all. After that come the other three.
+  std::optional<Instant> wait(Instant now);
+  [[nodiscard]] bool has_failed() const { return !results_ || results_->encoder_failed; }
+  [[nodiscard]] GuardRecord findings(const config::Guards& guards) const;
+  // Takes time in proportion to the body.
+  [[nodiscard]] Verdict judge(const config::Guards& guards, const Payload& payload, const Limits& limits,
+                              policy::Placeholders placeholders) const;
 
  private:
   // Shared with the encoder's thread, which may finish after the request has gone.
-  struct Shared {
-    config::Guards guards;
-    Limits limits;
-    api::Passages passages;
-    std::vector<api::Role> roles;
+  struct Mailbox {
     std::mutex mutex;
-    std::optional<Verdict> verdict;
+    std::optional<classify::Scan::Results> results;
   };
 
-  static Verdict judge(const Shared& shared, const Payload& payload, const classify::Scan::Results& results,
-                       policy::Placeholders placeholders);
-
   std::shared_ptr<classify::Classifier> classifier_;
-  std::shared_ptr<Shared> shared_ = std::make_shared<Shared>();
+  api::Passages passages_;
+  std::vector<api::Role> roles_;
   std::optional<Instant> deadline_;
   std::shared_ptr<classify::Scan> scan_;
+  std::shared_ptr<Mailbox> mailbox_;
+  std::optional<classify::Scan::Results> results_;
 };
 
 }  // namespace reckon::router

@@ -6,11 +6,34 @@
 
 namespace reckon::router {
 
+namespace {
+
+bool is_able(const fleet::Model& model, const Itinerary::Needs& needs) {
+  return (!needs.tools || model.tools != false) && (!needs.images || model.images != false);
+}
+
+int64_t context_of(const fleet::Model& model) { return model.facts.context.value_or(INT64_MAX); }
+
+// The first that fits. Length is only an estimate, so if none seems to, the roomiest is left to judge for itself.
+const fleet::Model* choose(const fleet::Catalog& catalog, const Itinerary::Wish& wish) {
+  const auto rank = [&](const fleet::Model& model) {
+    const int64_t room = std::min(context_of(model), static_cast<int64_t>(wish.needs.tokens));
+    return std::tuple(is_able(model, wish.needs), room, model.name() == wish.preferred,
+                      wish.needs.images && model.images == true);
+  };
+  return catalog.models().empty() ? nullptr : &*std::ranges::max_element(catalog.models(), {}, rank);
+}
+
+}  // namespace
+
 Result<Itinerary> Itinerary::plan(const fleet::Catalog& catalog, Wish wish) {
   if (wish.model == config::kAutoModel) wish.model.clear();
-  const fleet::Model* model = catalog.find(wish.model);
-  if (wish.model.empty() && !catalog.models().empty()) model = catalog.models().data();
+  const fleet::Model* model = wish.model.empty() ? choose(catalog, wish) : catalog.find(wish.model);
   if (model == nullptr) return unknown_model(catalog, wish.model);
+  if (wish.model.empty() && !is_able(*model, wish.needs)) {
+    return Error{Fault::kBadInput, "no model takes this request's tools or images", "",
+                 "send it without them, or add a model that does"};
+  }
   // A stored response outranks the model's name: a fallback may have made it.
   if (wish.owner && std::ranges::count(model->replicas, *wish.owner) == 0) {
     if (const fleet::Model* owners = catalog.served_by(*wish.owner)) {
@@ -23,12 +46,16 @@ Result<Itinerary> Itinerary::plan(const fleet::Catalog& catalog, Wish wish) {
 }
 
 const fleet::Model* Itinerary::next_model() const {
-  if (wish_.owner) return nullptr;
+  if (wish_.owner || !wish_.may_fall_back) return nullptr;
   if (is_searching() && wish_.model.empty()) {
-    return visited_.size() < catalog_->models().size() ? &catalog_->models()[visited_.size()] : nullptr;
+    const auto next = std::ranges::find_if(
+        catalog_->models(), [&](const fleet::Model& m) { return std::ranges::count(visited_, &m) == 0; });
+    return next != catalog_->models().end() ? &*next : nullptr;
   }
   const fleet::Model* fallback = catalog_->find(model().fallback);
-  return std::ranges::count(visited_, fallback) == 0 ? fallback : nullptr;
+  return fallback != nullptr && is_able(*fallback, wish_.needs) && std::ranges::count(visited_, fallback) == 0
+             ? fallback
+             : nullptr;
 }
 
 schedule::Demand Itinerary::demand(size_t most_attempts) const {

@@ -9,10 +9,19 @@ namespace reckon::router {
 
 class Itinerary {
  public:
+  struct Needs {
+    size_t tokens = 0;
+    bool tools = false;
+    bool images = false;
+  };
+
   struct Wish {
     std::string model;  // Empty or "auto" for Reckon's choice.
+    Needs needs;
     bool names_stored_response = false;
     std::optional<ReplicaId> owner;  // Of that response, if it is remembered.
+    std::string preferred;           // For Reckon's choice, if it fits.
+    bool may_fall_back = true;
   };
 
   // The catalog must outlast it. Fails if there is no such model.

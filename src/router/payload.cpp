@@ -2,6 +2,7 @@
 
 #include "api/form.h"
 #include "api/reasoning_fields.h"
+#include "api/system_prompt.h"
 #include "json/writer.h"
 
 namespace reckon::router {
@@ -21,6 +22,12 @@ std::optional<Error> Payload::read(const Limits& limits) {
   return std::nullopt;
 }
 
+std::unique_ptr<Payload> Payload::with_system_prompt(std::string_view text) const {
+  json::Splice splice(document_);
+  api::prepend_system(route_.api, root(), text, splice);
+  return with_bytes(splice.text());
+}
+
 api::Passages Payload::passages() const {
   return route_.body == api::BodyKind::kForm ? api::find_form_passages(content_type_, bytes_)
                                              : api::find_passages(root());
@@ -35,9 +42,10 @@ std::vector<std::string_view> Payload::edited(const Edits& edits) {
   if (route_.body != api::BodyKind::kJson) return {bytes};
   json::Splice& splice = splice_.emplace(document_);
   if (view_.model != edits.model) splice.set("model", json::quoted(edits.model));
-  if (edits.reasoning != nullptr) {
+  if (edits.reasoning.setting != nullptr) {
     if (view_.client_reasoning) api::clear_client_reasoning(document_.root(), splice);
-    api::write_switch(route_.api, *edits.reasoning, splice);
+    api::write_switch(route_.api, root(), *edits.reasoning.setting, splice);
+    if (edits.reasoning.budget > 0) splice.set(edits.reasoning.budget_field, concat(edits.reasoning.budget));
   }
   if (edits.ask_for_usage) splice.set("stream_options.include_usage", "true");
   return splice.pieces();

@@ -8,9 +8,15 @@
 
 namespace reckon::router {
 
+struct ReasoningEdit {
+  const config::Switch* setting = nullptr;  // Null leaves the request's own.
+  std::string_view budget_field;
+  size_t budget = 0;
+};
+
 struct Edits {
   const std::string& model;
-  const config::Switch* reasoning;  // Null leaves the request's own.
+  ReasoningEdit reasoning;
   bool ask_for_usage;
 };
 
@@ -22,10 +28,12 @@ class Payload {
   Payload& operator=(const Payload&) = delete;
 
   std::optional<Error> read(const Limits& limits);
-  [[nodiscard]] std::shared_ptr<Payload> with_bytes(std::string bytes) const {
-    return std::make_shared<Payload>(route_, content_type_, std::move(bytes));
+  [[nodiscard]] std::unique_ptr<Payload> with_bytes(std::string bytes) const {  // It and the next are yet to be read.
+    return std::make_unique<Payload>(route_, content_type_, std::move(bytes));
   }
+  [[nodiscard]] std::unique_ptr<Payload> with_system_prompt(std::string_view text) const;
 
+  [[nodiscard]] const api::Route& route() const { return route_; }
   [[nodiscard]] std::string_view bytes() const { return bytes_; }
   [[nodiscard]] json::Value root() const { return document_.root(); }
   [[nodiscard]] api::Passages passages() const;
@@ -40,6 +48,9 @@ class Payload {
 
   // The pieces are valid until the next call.
   std::vector<std::string_view> edited(const Edits& edits);
+  [[nodiscard]] json::Splice::Summary last_edits() const {
+    return splice_ ? splice_->summary() : json::Splice::Summary();
+  }
 
  private:
   const api::Route& route_;

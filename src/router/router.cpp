@@ -7,6 +7,20 @@ std::shared_ptr<const Snapshot> Router::snapshot() const {
   return snapshot_;
 }
 
+policy::Placeholders Router::placeholders_after(TenantId tenant, const std::string& response) {
+  if (response.empty()) return policy::Placeholders();
+  const auto earlier = response_originals.find(response_originals.key(tenant, response)).value_or(nullptr);
+  // A stored conversation whose placeholders are forgotten must not have their numbers given out again.
+  return policy::Placeholders(earlier.get(), earlier ? 1 : 1000 + hash64(response) % 900'000);
+}
+
+void Router::remember_originals(TenantId tenant, const std::string& response,
+                                std::shared_ptr<const api::Originals> originals) {
+  size_t bytes = 0;
+  for (const auto& [name, value] : *originals) bytes += 2 * sizeof(std::string) + name.size() + value.size();
+  response_originals.put(response_originals.key(tenant, response), std::move(originals), bytes);
+}
+
 void Router::publish(Snapshot next, Instant now) {
   std::vector<ReplicaId> replicas;
   for (const auto& [id, replica] : next.catalog.replicas()) replicas.push_back(id);

@@ -30,9 +30,26 @@ void add_levels(const Levels& levels, Registry& registry) {
       .Increment(static_cast<double>(levels.audit_records_lost));
 }
 
+void add_savings(const std::vector<Saving>& savings, Registry& registry) {
+  for (const Saving& saving : savings) {
+    set_gauge(registry, "reckon_saved_tokens_estimated", "Tokens saved against the model's default, as predicted.",
+              saving.estimated_tokens, {{"model", saving.model}});
+    for (const auto& [unit, measured] : {std::pair{"tokens", saving.tokens}, {"seconds", saving.seconds}}) {
+      if (!measured) continue;
+      for (const auto& [bound, value] :
+           {std::pair{"low", measured->low}, {"mean", measured->mean}, {"high", measured->high}}) {
+        set_gauge(registry, concat("reckon_saved_per_request_", unit),
+                  "Measured against the hold-out, with a 95% interval.", value,
+                  {{"model", saving.model}, {"bound", bound}});
+      }
+    }
+  }
+}
+
 }  // namespace
 
 struct Statistics::State {
+  SavingsLedger ledger;
   std::mutex mutex;
   Registry registry;
   Series<Counter> requests{registry, "reckon_requests_total", "Finished requests.", {"route", "model", "status"}};
@@ -82,6 +99,7 @@ void Statistics::record(const Decision& d) {
   State& s = *state_;
   const std::lock_guard lock(s.mutex);
   s.requests.with({d.route, d.model, concat(d.status)}).Increment();
+  s.ledger.record(d);
   s.duration.with({d.route, d.model}).Observe(seconds(d.duration));
   if (d.first_token) s.first_token.with({d.model}).Observe(seconds(*d.first_token));
   if (d.outcome != Outcome::kAnswered) s.errors.with({name_of(d.outcome)}).Increment();
@@ -122,9 +140,15 @@ void Statistics::count_reload(bool succeeded) {
   state_->reloads.with({succeeded ? "ok" : "failed"}).Increment();
 }
 
+std::vector<Saving> Statistics::savings() const {
+  const std::lock_guard lock(state_->mutex);
+  return state_->ledger.savings();
+}
+
 std::string Statistics::render(const Levels& levels) const {
   Registry now;
   add_levels(levels, now);
+  add_savings(savings(), now);
   return metrics::as_text(state_->registry) + metrics::as_text(now);
 }
 

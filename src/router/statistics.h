@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "decision/decision.h"
+#include "router/savings.h"
 
 namespace reckon::router {
 
@@ -35,6 +35,7 @@ class Statistics {
   void count_retry_denied();
   void count_reload(bool succeeded);
 
+  [[nodiscard]] std::vector<Saving> savings() const;
   [[nodiscard]] std::string render(const Levels& levels) const;
 
  private:

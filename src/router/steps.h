@@ -1,6 +1,7 @@
 // What an Exchange asks its shell to do next.
 #pragma once
 
+#include <functional>
 #include <variant>
 #include <vector>
 
@@ -30,7 +31,15 @@ struct Answer {
   std::string body;
 };
 
-using Step = std::variant<Wait, Send, Answer>;
+// Scanning more than this on a network thread would show in its other streams.
+constexpr size_t kLargestInlineBody = 256 * kKiB;
+
+// Run this on a thread that may be held up, and then call advance() again.
+struct Work {
+  std::function<void()> run;
+};
+
+using Step = std::variant<Wait, Work, Send, Answer>;
 
 Answer json_answer(int status, std::string body);
 Answer error_answer(std::string_view target, const Error& error);

@@ -69,6 +69,10 @@ class Scheduler {
   std::vector<Placement> take_resolved() { return std::exchange(resolved_, {}); }
 
   [[nodiscard]] const std::map<ReplicaId, ReplicaState>& replicas() const { return replicas_; }
+  // From 0 while these replicas have room to 1 when requests are piling up.
+  [[nodiscard]] double saturation(const std::vector<ReplicaId>& replicas) const {
+    return std::min(1.0, static_cast<double>(queue_.size()) / static_cast<double>(4 * replicas.size()));
+  }
   [[nodiscard]] size_t queued() const { return queue_.size(); }
 
  private:

@@ -51,7 +51,7 @@ router::Answer Admin::readiness() {
     if (!was_ready_ && signal->encoder().state() == classify::EncoderState::kLoading) reason = "a signal is loading";
   }
   if (!was_ready_ && !status.probed_all) reason = "a replica has not had its first probe";
-  if (encoder == "unavailable" && snapshot->config.guards.strongest() > config::Action::kFlag) {
+  if (encoder == "unavailable" && snapshot->config.guards.enforces()) {
     reason = "a guard that masks or blocks has no encoder; the log says why";
   }
   if (!can_serve) reason = "no replica is up; the log says what each answered";

@@ -187,7 +187,7 @@ net::Task<router::Answer> answer_classify(const router::Snapshot& snapshot, net:
   const Instant start = Clock::now();
   net::Event finished(loop);
   const auto analyses = std::make_shared<std::vector<Analysis>>();
-  policy::analyse(snapshot.models, snapshot.config.guards, texts, {.guards = !is_intent},
+  policy::analyse(snapshot.models, snapshot.config, texts, {.guards = !is_intent},
                   [analyses, wake = finished.waker()](std::vector<Analysis> results) {
                     *analyses = std::move(results);
                     wake();

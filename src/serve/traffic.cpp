@@ -10,9 +10,6 @@ namespace {
 using net::CallProblem;
 using net::Task;
 
-// Scanning more than this on the network thread would show in its other streams.
-constexpr size_t kLargestInlineBody = 256 * kKiB;
-
 bool is_encoded(const net::Head& head) {
   const std::string_view encoding = head.get("content-encoding");
   return !encoding.empty() && !same_ignoring_case(encoding, "identity");
@@ -54,7 +51,7 @@ class Relay {
       exchange_.read(std::move(*body));
       if (!body_claim_.resize(exchange_.held_request_bytes())) refuse(net::memory_is_full());
     };
-    if (body->size() <= kLargestInlineBody && !encoded) co_return read();
+    if (body->size() <= router::kLargestInlineBody && !encoded) co_return read();
     co_await request_.loop().offload(read);
   }
 
@@ -63,6 +60,8 @@ class Relay {
       const router::Step step = exchange_.advance(Clock::now());
       if (const auto* wait = std::get_if<router::Wait>(&step)) {
         co_await woken_.wait_until(wait->until);
+      } else if (const auto* work = std::get_if<router::Work>(&step)) {
+        co_await request_.loop().offload(work->run);
       } else if (const auto* send = std::get_if<router::Send>(&step)) {
         co_await attempt(*send);
       } else {

@@ -1,3 +1,4 @@
+#include "api/conversation.h"
 #include "api/form.h"
 #include "api/reply.h"
 #include "api/view.h"
@@ -30,8 +31,10 @@ TEST(View, FindsTheQuestionOnEveryApi) {
        R"({"system":"s","messages":[{"role":"user","content":[{"type":"text","text":"<system-reminder>x"},
           {"type":"text","text":"a\nb"}]},{"role":"user","content":[{"type":"tool_result","content":[{"type":"text","text":"r"}]}]}]})"},
   };
-  for (const auto& [path, body] : cases) EXPECT_EQ(Read(path, body).view.question(), "a\nb") << body;
-  EXPECT_EQ(Read("/v1/chat/completions", R"({"messages":[1,null,{"role":7,"content":{}}]})").view.question(), "");
+  for (const auto& [path, body] : cases) EXPECT_EQ(read_conversation(Read(path, body).view).question, "a\nb") << body;
+  EXPECT_EQ(
+      read_conversation(Read("/v1/chat/completions", R"({"messages":[1,null,{"role":7,"content":{}}]})").view).question,
+      "");
 }
 
 TEST(View, SeesTheClientsOwnChoice) {

@@ -71,7 +71,7 @@ TEST(Config, RefusesProtectionsThatItLacks) {
 }
 
 TEST(Families, AreDetectedFromTheName) {
-  const Families families;
+  const Families& families = built_in_families();
   const std::pair<const char*, const char*> cases[] = {{"Qwen/Qwen3-32B", "qwen3"},
                                                        {"qwen3.5:27b", "qwen3"},
                                                        {"Qwen/Qwen3-4B-Instruct-2507", "none"},
@@ -87,8 +87,8 @@ TEST(Families, AreDetectedFromTheName) {
 TEST(Families, OfTheUserComeFirst) {
   const Config config = parse("families: [{name: qwen3, off: {kwargs: {a: 0, b: '1'}}, on: {effort: max}}]", "f");
   const Family& family = *config.families.detect("Qwen3-8B");
-  EXPECT_THAT(family.off.kwargs, ElementsAre(testing::Pair("a", "0"), testing::Pair("b", "\"1\"")));
-  EXPECT_EQ(family.on.effort, "max");
+  EXPECT_THAT(family.levels[0].kwargs, ElementsAre(testing::Pair("a", "0"), testing::Pair("b", "\"1\"")));
+  EXPECT_EQ(family.levels[1].effort, "max");
 }
 
 }  // namespace

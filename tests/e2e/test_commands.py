@@ -75,7 +75,6 @@ def test_a_bad_row_is_named_before_any_output(row):
         ([], "pass --backend URL"),
         (["--backend", "ftp://x"], "write it like http://"),
         (["--demo", "--family", "qwen"], 'use "qwen3"'),
-        (["--demo", "--shadow"], "lacks --shadow"),
         (["--config", "missing.yaml"], "No such file"),
     ],
 )

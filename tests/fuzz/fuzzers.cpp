@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <map>
 
+#include "api/conversation.h"
 #include "api/reply.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -41,8 +42,8 @@ void fuzz_request(std::string_view input) {
     const api::Route& route = *api::match_route("POST", path)->route;
     router::Payload payload(route, "", std::string(input));
     if (payload.read({})) return;
-    classify::extract_features(classify::excerpt(payload.view().question()));
-    const std::string edited = join(payload.edited({model, &setting, true}), "");
+    classify::extract_features(classify::excerpt(api::read_conversation(payload.view()).question));
+    const std::string edited = join(payload.edited({model, {&setting}, true}), "");
     const auto document = json::Document::parse(edited);
     require(static_cast<bool>(document));
     require(document->root()["model"].equals(model) && document->root()["chat_template_kwargs"]["thinking"].is_false());
@@ -99,7 +100,7 @@ void fuzz_body(std::string_view input) {
   const api::Route& route = *api::match_route("POST", "/v1/audio/translations")->route;
   router::Payload form(route, concat("multipart/form-data; boundary=b;", input.substr(0, 8)), std::string(input));
   form.read({});
-  require(join(form.edited({form.view().model, nullptr, false}), "") == input);
+  require(join(form.edited({form.view().model, {}, false}), "") == input);
 }
 
 // Whatever is found is masked, and a body stays JSON. The input is also restored, as a reply and as a stream.

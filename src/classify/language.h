@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string_view>
+
+namespace reckon::classify {
+
+constexpr std::string_view kEnglish = "en";
+
+// An ISO 639-1 code or "other", by the script and the commonest words. Text that shows neither counts as English.
+std::string_view language_of(std::string_view text);
+
+}  // namespace reckon::classify

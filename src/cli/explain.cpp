@@ -1,0 +1,92 @@
+#include <semaphore>
+
+#include "base/text_file.h"
+#include "cli/commands.h"
+#include "router/explanation.h"
+
+namespace reckon::cli {
+namespace {
+
+constexpr std::string_view kStandInModel = "Qwen/Qwen3-32B";
+
+// No replica is asked, so a model needs its name here.
+router::Snapshot offline_snapshot(const ExplainOptions& options) {
+  router::Snapshot snapshot{options.config.empty() ? config::Config() : config::load(options.config)};
+  config::Config& config = snapshot.config;
+  config.encoder_deadline = 1h;
+  if (config.models.empty()) config.models = {{.replicas = {Url{.address = {"replica", 8000}}}}};
+  std::vector<fleet::Replica> replicas;
+  for (config::Model& model : config.models) {
+    if (model.name.empty()) model.name = options.model == config::kAutoModel ? kStandInModel : options.model;
+    for (const Url& url : model.replicas) {
+      if (std::ranges::count(replicas, url, &fleet::Replica::url) == 0)
+        replicas.push_back({ReplicaId{static_cast<uint32_t>(replicas.size())}, url, url.text()});
+    }
+  }
+  snapshot.catalog = fleet::Catalog(config, replicas);
+  if (config.classifies()) snapshot.models = policy::Models::await(config, 0);
+  return snapshot;
+}
+
+// Strings stay in their quotes, which keeps control characters off the terminal.
+void print_members(json::Value object, std::string& out) {
+  constexpr size_t kNameWidth = 18;
+  for (const auto [key, value] : object.members()) {
+    const std::string name = key.string();
+    append(out, "  ", name, std::string(kNameWidth - std::min(kNameWidth - 1, name.size()), ' '), value.raw(), "\n");
+  }
+}
+
+std::string readable(const std::string& explanation) {
+  const json::Document document = json::Document::parse(explanation).or_throw();
+  const json::Value root = document.root();
+  std::string out = "Signals\n";
+  print_members(root["signals"], out);
+  out += "Decision\n";
+  print_members(root["decision"], out);
+  if (root["reply"].exists())
+    return concat(out, "Reckon answers ", root["status"].raw(), "\n  ", root["reply"].raw(), "\n");
+  append(out, "  ", root["reason"].string(), "\nEdits\n");
+  for (const json::Value edit : root["edits"].items()) {
+    append(out, "  ", edit["path"].string(), edit["set"].exists() ? " = " : " is removed", edit["set"].raw(), "\n");
+  }
+  return concat(out, "The replica gets\n  ", root["body"].string(), "\n");
+}
+
+}  // namespace
+
+int explain(const ExplainOptions& options) {
+  if (!options.text && options.request.empty())
+    fail(Fault::kBadInput, "there is nothing to explain", "", "pass a text in quotes, or --request FILE");
+  net::Head head{.method = "POST", .target = options.route};
+  for (const std::string& header : options.headers) {
+    const size_t colon = header.find(':');
+    if (colon == std::string::npos)
+      fail(Fault::kBadInput, quote(header) + " is not a header", "", "write it like \"x-team: search\"");
+    head.headers.push_back({lower(trim(header.substr(0, colon))), std::string(trim(header.substr(colon + 1)))});
+  }
+  const std::string body = options.text ? router::chat_request(*options.text, options.model)
+                                        : read_text_file(options.request, Limits().body);
+  const auto woken = std::make_shared<std::counting_semaphore<>>(0);
+  router::Router router;
+  router.publish(offline_snapshot(options), Clock::now());
+  router::Exchange exchange(router, {head, Clock::now(), std::chrono::system_clock::now(),
+                                     Random::from_entropy().next(), [woken] { woken->release(); }, true});
+  exchange.read(body);
+  router::Step step = exchange.advance(Clock::now());
+  for (; !std::holds_alternative<router::Send>(step) && !std::holds_alternative<router::Answer>(step);
+       step = exchange.advance(Clock::now())) {
+    if (const auto* work = std::get_if<router::Work>(&step)) work->run();
+    if (const auto* wait = std::get_if<router::Wait>(&step)) static_cast<void>(woken->try_acquire_until(wait->until));
+  }
+  const std::string question[] = {router::question_in(head.target, body)};
+  const router::Snapshot& snapshot = exchange.snapshot();
+  const auto analyses = snapshot.models.classifier ? policy::analyse(snapshot.models, snapshot.config, question)
+                                                   : std::vector<policy::Analysis>();
+  const std::string explanation =
+      router::explain(exchange, step, question[0], analyses.empty() ? nullptr : analyses.data());
+  File::append_to("-").write(options.json ? explanation + "\n" : readable(explanation));
+  return 0;
+}
+
+}  // namespace reckon::cli

@@ -1,0 +1,107 @@
+#include "learn/grade.h"
+
+#include <re2/re2.h>
+
+#include <cmath>
+#include <map>
+
+#include "base/text.h"
+
+namespace reckon::learn {
+namespace {
+
+std::string last_match(std::string_view text, const RE2& pattern) {
+  re2::StringPiece rest(text);
+  std::string last;
+  for (std::string found; RE2::FindAndConsume(&rest, pattern, &found);) last = found;
+  return last;
+}
+
+std::optional<double> number_in(std::string text) {
+  static const RE2 decimal_comma(R"(-?\d+,(?:\d{1,2}|\d{4,}))");
+  if (RE2::FullMatch(text, decimal_comma)) std::ranges::replace(text, ',', '.');
+  std::erase_if(text, [](char c) { return c == ',' || c == '$' || c == '%'; });
+  const size_t slash = text.find('/');
+  const auto top = parse_number<double>(text.substr(0, slash));
+  const auto bottom = slash == std::string::npos ? 1 : parse_number<double>(text.substr(slash + 1));
+  return top && bottom && *bottom != 0 ? std::optional(*top / *bottom) : std::nullopt;
+}
+
+std::string words_of(std::string_view text) {
+  static const RE2 gaps(R"([^\pL\pN]+(?:(?:an?|the)[^\pL\pN]+)?)");
+  std::string plain = concat(' ', lower(text), ' ');
+  RE2::GlobalReplace(&plain, gaps, " ");
+  return plain;
+}
+
+std::string scalar(json::Value value) {
+  return std::string(trim(value.is_string() ? value.string() : std::string(value.raw())));
+}
+
+}  // namespace
+
+std::vector<Question> read_questions(const std::string& path) {
+  std::vector<Question> questions;
+  std::map<std::string, std::string> answers;
+  json::for_each_row(path, [&](const json::Row& row) {
+    Question question{std::string(trim(row["prompt"].is_string() ? row["prompt"].string() : text_of(row))), "",
+                      row["category"].string()};
+    for (const std::string_view name : {"target", "expected", "answer"}) {
+      if (row[name].is_set()) question.answer = scalar(row[name]);
+    }
+    if (question.prompt.empty() || question.answer.empty())
+      row.reject("the row lacks a question or an answer", R"(give it a "question" and an "answer")");
+    const json::Value options = row[row["options"].exists() ? "options" : "choices"];
+    const auto index = row["answer"].integer();
+    if (index >= 0 && index < static_cast<int64_t>(options.size()))
+      question.answer = std::string(1, static_cast<char>('A' + *index));
+    char letter = 'A';
+    for (const json::Value option : options.items()) {
+      if (!row["prompt"].is_string())
+        append(question.prompt, letter == 'A' ? "\n\n" : "\n", letter, ". ", scalar(option));
+      if (question.answer.size() > 1 && scalar(option) == question.answer) question.answer = std::string(1, letter);
+      ++letter;
+    }
+    question.split = split_of(row, question.prompt);
+    const auto [known, is_new] = answers.emplace(question.prompt, question.answer);
+    if (known->second != question.answer)
+      row.reject("an earlier row has this question with another answer", "keep one");
+    if (is_new) questions.push_back(std::move(question));
+  });
+  if (questions.empty())
+    fail(Fault::kBadInput, "there are no questions in " + path, "", R"(write rows with a "question" and an "answer")");
+  return questions;
+}
+
+std::string exam_prompt(const Question& question) {
+  return question.prompt + "\n\nEnd your reply with a line of the form \"Answer: ...\".";
+}
+
+bool is_correct(std::string_view reply, std::string_view answer) {
+  static const RE2 stated(R"((?i:answer)\W{0,3}(?::| is\b)[\s*:]*(.+))");
+  static const RE2 boxed(R"(\\boxed\{([^{}]+)\})");
+  static const RE2 letter(R"(\b([A-J])\b)");
+  static const RE2 number(R"((-?\d[\d,]*(?:\.\d+)?(?:/\d+)?))");
+  if (const size_t end = reply.rfind("</think>"); end != std::string_view::npos) reply.remove_prefix(end + 8);
+  if (reply.find("<think>") != std::string_view::npos) return false;
+  std::string given = last_match(reply, boxed);
+  if (given.empty()) given = last_match(reply, stated);
+  // In a stated answer the first letter or number counts, and in free text the last.
+  const auto pick = [&](const RE2& pattern) {
+    std::string found;
+    return given.empty() || !RE2::PartialMatch(given, pattern, &found) ? last_match(given.empty() ? reply : "", pattern)
+                                                                       : found;
+  };
+  if (answer.size() == 1 && lower(answer[0]) >= 'a' && lower(answer[0]) <= 'j')
+    return same_ignoring_case(pick(letter), answer) || same_ignoring_case(trim(given), answer);
+  if (const auto expected = number_in(std::string(answer))) {
+    std::string digits = pick(number);
+    if (digits.ends_with(',')) digits.pop_back();
+    const auto found = number_in(digits);
+    return found &&
+           std::abs(*found - *expected) <= (*expected == std::floor(*expected) ? 1e-9 : 1e-3 * std::abs(*expected));
+  }
+  return words_of(given.empty() ? reply : given).find(words_of(answer)) != std::string::npos;
+}
+
+}  // namespace reckon::learn

@@ -1,0 +1,280 @@
+#include "learn/train_reasoning.h"
+
+#include <cmath>
+#include <set>
+
+#include "base/hash.h"
+#include "base/log.h"
+#include "base/parallel.h"
+#include "base/text.h"
+#include "classify/language.h"
+#include "learn/embed.h"
+#include "learn/ridge.h"
+#include "learn/tradeoff.h"
+#include "policy/reasoning.h"
+
+namespace reckon::learn {
+namespace {
+
+using classify::Cues;
+using classify::kCost;
+using classify::kDemand;
+using classify::kGain;
+using classify::kQuantities;
+using classify::ReasoningModel;
+
+float knob(const char* name, float value) { return getenv(name) ? atof(getenv(name)) : value; }
+
+// All were chosen on dev.
+const Penalties kScreenPenalties[] = {{knob("DS", 1), 1}, {knob("GS", 20), knob("GD", 5)}, {0, knob("CD", 300)}};
+const Penalties kEncoderPenalties[] = {{0, knob("DE", 1)}, {0, knob("GE", 10)}, {0, knob("CD", 300)}};
+const float kHardGain = knob("HG", 0.28F);
+const float kUsualErrorRate = 0.3F;
+constexpr float kUsualThinkingTokens = 1100;
+constexpr size_t kFewestOutcomes = 40;
+
+struct Text {
+  Cues cues;
+  classify::Subject subject;
+  std::vector<float> embedding{};
+  Cues embedded{};
+};
+
+// Each distinct prompt is read once.
+class Texts {
+ public:
+  explicit Texts(const Workshop& workshop) : workshop_(workshop) {}
+
+  const Text& add(std::string_view prompt, bool is_encoded) {
+    const auto [entry, is_new] = texts_.try_emplace(classify::excerpt(prompt));
+    auto& [excerpt, text] = *entry;
+    if (is_new) {
+      std::vector<classify::Feature> features = classify::extract_features(excerpt);
+      text.subject = workshop_.subjects.decide(workshop_.subjects.screen.score(features));
+      text.cues = Cues::of(excerpt, std::move(features), text.subject.probabilities);
+    }
+    if (is_encoded) wanted_.insert(excerpt);
+    return text;
+  }
+
+  void encode() {
+    const std::vector<std::string_view> excerpts(wanted_.begin(), wanted_.end());
+    Embeddings embeddings = embed_all(excerpts, workshop_.encoder, workshop_.threads);
+
+    for (size_t i = 0; i < excerpts.size(); ++i) {
+      Text& text = texts_.at(std::string(excerpts[i]));
+      text.embedding = std::move(embeddings[i]);
+      text.embedded = text.cues.with_embedding(text.embedding);
+    }
+  }
+
+ private:
+  const Workshop& workshop_;
+  std::map<std::string, Text> texts_;
+  std::set<std::string_view> wanted_;
+};
+
+struct Lesson {
+  const Text* text;
+  std::string data_set;
+  classify::Quantity quantity;
+  float target;
+  float weight;
+};
+
+ReasoningModel fit(std::span<const Lesson> lessons, std::string_view left_out, size_t threads,
+                   ReasoningModel model = {}) {
+  parallel_for(2 * size_t{kQuantities}, threads, [&](size_t task, size_t /*worker*/) {
+    const size_t quantity = task / 2;
+    const bool by_encoder = task % 2 == 1;
+    classify::LinearHead& head = (by_encoder ? model.by_encoder : model.by_screen)[quantity];
+    std::vector<Sample> samples;
+    for (const Lesson& lesson : lessons) {
+      if (lesson.quantity != quantity || lesson.data_set == left_out || (by_encoder && lesson.text->embedding.empty()))
+        continue;
+      const Cues& cues = by_encoder ? lesson.text->embedded : lesson.text->cues;
+      samples.push_back({&cues, lesson.target - head.apply(cues), lesson.weight});
+    }
+    if (samples.empty()) return;
+    const classify::LinearHead change =
+        fit_ridge(samples, (by_encoder ? kEncoderPenalties : kScreenPenalties)[quantity]);
+    head.bias += change.bias;
+    for (auto part : {&classify::LinearHead::sparse, &classify::LinearHead::dense}) {
+      (head.*part).resize(std::max((head.*part).size(), (change.*part).size()));
+      for (size_t i = 0; i < (change.*part).size(); ++i) (head.*part)[i] += (change.*part)[i];
+    }
+  });
+  return model;
+}
+
+std::optional<float> log_cost(const Outcome& outcome) {
+  if (!outcome.on.tokens) return std::nullopt;
+  return static_cast<float>(std::log(std::max(*outcome.on.tokens - outcome.off.tokens.value_or(0), 20.0)));
+}
+
+struct SourceFacts {
+  float rows = 0;
+  float errors = 0;
+  float log_cost = 0;
+  float off_tokens = 0;
+};
+
+// The files come from different models. So a gain counts as the share of that model's errors that thinking mends, a
+// cost is taken relative to the file's own, and an `off` that is a bare letter counts for less.
+void add_outcome(const Outcome& outcome, const Text& text, const SourceFacts& facts, float weight,
+                 std::vector<Lesson>& lessons) {
+  const std::string data_set = outcome.data_set();
+  const float scale =
+      std::clamp(std::pow(kUsualErrorRate * facts.rows / std::max(facts.errors, 1.0F), knob("PW", 1)), 0.3F, 5.0F);
+  const float trust = facts.off_tokens / facts.rows < 5 && outcome.pairing == "sibling" ? knob("BT", 0.5F) : 1;
+  lessons.push_back({&text, data_set, kGain, outcome.gain() * scale * trust, weight / std::max(scale, 1.0F)});
+  if (const auto cost = log_cost(outcome)) {
+    lessons.push_back(
+        {&text, data_set, kCost, *cost - facts.log_cost / facts.rows + std::log(kUsualThinkingTokens), weight});
+  }
+  lessons.push_back({&text, data_set, kDemand, data_set == "simpleqa" ? -1.0F : 1.0F, weight * knob("OW", 0.2F)});
+}
+
+void add_prompt(const Labelled& prompt, const Text& text, std::vector<Lesson>& lessons) {
+  const float weight = prompt.source == "built-in" ? knob("BW", 2) : 1;
+  lessons.push_back({&text, prompt.source, kDemand, prompt.is_hard ? 1.0F : -1.0F,
+                     weight * (prompt.is_hard ? knob("HW", 2) : knob("EW", 0.5F))});
+  lessons.push_back({&text, prompt.source, kGain, prompt.is_hard ? kHardGain : 0,
+                     weight * (prompt.is_hard ? knob("HGW", 1) : knob("EGW", 0.05F))});
+}
+
+// As serving does it: the encoder only where the screen is near the price.
+classify::Outlook predict(const ReasoningModel& model, const Text& text) {
+  const classify::Outlook outlook = model.predict(text.cues);
+  return classify::is_near(outlook, config::kBalancedPrice) || getenv("ALLENC")
+             ? model.predict(text.cues, text.embedding)
+             : outlook;
+}
+
+using ReadOutcome = std::pair<const Outcome*, const Text*>;
+
+void add_areas(const std::string& name, std::span<const ReadOutcome> rows, const ReasoningModel& with,
+               const ReasoningModel& without, Table& table) {
+  for (const Split split : {Split::kDev, Split::kTest}) {
+    std::vector<Scored> scored[3];
+    for (const auto& [outcome, text] : rows) {
+      if (outcome->split != split) continue;
+      scored[0].push_back({outcome, policy::table_says({}, text->subject) ? 1.0 : 0.0});
+      scored[1].push_back({outcome, predict(without, *text).score()});
+      scored[2].push_back({outcome, predict(with, *text).score()});
+    }
+    if (scored[0].empty()) continue;
+    table.rows.push_back({name, split == Split::kDev ? "dev" : "test", scored[0].size(),
+                          gain_area(trade_off(scored[0])), gain_area(trade_off(scored[1])),
+                          gain_area(trade_off(scored[2]))});
+  }
+}
+
+}  // namespace
+
+TrainedReasoning train_reasoning(const Workshop& workshop, const std::vector<Outcome>& outcomes,
+                                 std::vector<Labelled> prompts, size_t most_encoded, bool leave_out) {
+  std::map<std::string, SourceFacts> facts;
+  std::map<std::string, std::set<std::string_view>> distinct;
+  std::map<std::string, float> counts;
+  for (const Outcome& outcome : outcomes) {
+    if (outcome.split != Split::kTrain) continue;
+    SourceFacts& own = facts[outcome.source];
+    own = {own.rows + 1, own.errors + static_cast<float>(!outcome.off.correct),
+           own.log_cost + log_cost(outcome).value_or(0),
+           own.off_tokens + static_cast<float>(outcome.off.tokens.value_or(0))};
+    distinct[outcome.data_set()].insert(outcome.prompt);
+    ++counts[outcome.data_set()];
+  }
+  for (const Labelled& prompt : prompts) distinct[prompt.source].insert(prompt.prompt);
+  const auto is_encoded = [&](const std::string& data_set, const std::string& prompt) {
+    return hash64(prompt) % std::max<size_t>(distinct[data_set].size(), 1) <
+           most_encoded * (data_set == "mmlu_pro" ? 3 : 1);
+  };
+  std::ranges::move(built_in_prompts(), std::back_inserter(prompts));
+
+  Texts texts(workshop);
+  std::vector<Lesson> lessons;
+  std::map<std::string, std::vector<ReadOutcome>> scored;
+  for (const Outcome& outcome : outcomes) {
+    const std::string data_set = outcome.data_set();
+    const Text& text =
+        texts.add(outcome.prompt, outcome.split == Split::kTrain && is_encoded(data_set, outcome.prompt));
+    // A question that several models answered counts for less each time.
+    const float weight = std::sqrt(static_cast<float>(distinct[data_set].size()) / std::max(counts[data_set], 1.0F));
+    if (outcome.split == Split::kTrain) add_outcome(outcome, text, facts[outcome.source], weight, lessons);
+    if (outcome.split != Split::kTrain) scored[data_set].emplace_back(&outcome, &text);
+  }
+  for (const Labelled& prompt : prompts) {
+    if (prompt.split != Split::kTrain || classify::language_of(prompt.prompt) != classify::kEnglish) continue;
+    add_prompt(prompt, texts.add(prompt.prompt, is_encoded(prompt.source, prompt.prompt)), lessons);
+  }
+  TrainedReasoning trained{
+      .report = {"Gain area, by the screen alone", {"data set", "split", "rows", "table", "left out", "trained on"}}};
+  texts.encode();
+  trained.model = fit(lessons, "", workshop.threads);
+  trained.model.subjects = workshop.subjects.labels;
+  trained.model.encoder_fingerprint = workshop.encoder.fingerprint();
+  trained.model.width = workshop.encoder.transformer().width;
+  if (!leave_out) return trained;
+  for (const auto& [data_set, rows] : scored)
+    add_areas(data_set, rows, trained.model, fit(lessons, data_set, workshop.threads), trained.report);
+  return trained;
+}
+
+Adapted adapt_reasoning(const Workshop& workshop, const std::vector<Outcome>& outcomes, const ReasoningModel& base,
+                        const ReasoningModel& current) {
+  const auto trained_on = static_cast<size_t>(std::ranges::count(outcomes, Split::kTrain, &Outcome::split));
+  if (outcomes.size() < kFewestOutcomes || trained_on == 0 || trained_on == outcomes.size()) {
+    fail(Fault::kBadInput, "cannot fit the predictor",
+         concat("there are ", outcomes.size(), " outcomes, ", trained_on, " of them to train on"),
+         concat("give ", kFewestOutcomes, " or more, best several hundred, and leave some out of the train split"));
+  }
+  const bool can_encode = base.encoder_fingerprint == workshop.encoder.fingerprint();
+  Texts texts(workshop);
+  std::vector<Lesson> lessons;
+  std::vector<ReadOutcome> held_out;
+  for (const Outcome& outcome : outcomes) {
+    const Text& text = texts.add(outcome.prompt, can_encode);
+    if (outcome.split != Split::kTrain) {
+      held_out.emplace_back(&outcome, &text);
+      continue;
+    }
+    lessons.push_back({&text, "own", kGain, outcome.gain(), 4});
+    if (const auto cost = log_cost(outcome)) lessons.push_back({&text, "own", kCost, *cost, 4});
+    if (outcome.gain() > 0 && base.by_screen[kDemand].apply(text.cues) < 1)
+      lessons.push_back({&text, "own", kDemand, 1, 1});
+  }
+  // Small talk must stay off, whatever the questions were.
+  for (const Labelled& prompt : built_in_prompts()) {
+    if (!prompt.is_hard) lessons.push_back({&texts.add(prompt.prompt, can_encode), "built-in", kDemand, -1, 1});
+  }
+  texts.encode();
+  Adapted adapted{
+      fit(lessons, "", workshop.threads, base),
+      {"On the rows that were not trained on", {"predictor", "rows", "gain error", "cost error", "gain area"}}};
+  adapted.report.note =
+      "The errors are root mean squares: of the gain in accuracy, and of the logarithm of the tokens.";
+  std::vector<double> errors;
+  for (const ReasoningModel* model : {&current, static_cast<const ReasoningModel*>(&adapted.model)}) {
+    double gain = 0;
+    double cost = 0;
+    double costs = 0;
+    std::vector<Scored> scored;
+    for (const auto& [outcome, text] : held_out) {
+      const classify::Outlook outlook =
+          model->encoder_fingerprint == base.encoder_fingerprint ? predict(*model, *text) : model->predict(text->cues);
+      gain += std::pow(outlook.gain - outcome->gain(), 2) / static_cast<double>(held_out.size());
+      if (const auto actual = log_cost(*outcome)) cost += std::pow(std::log(outlook.tokens) - *actual, 2);
+      costs += outcome->on.tokens ? 1 : 0;
+      scored.push_back({outcome, outlook.score()});
+    }
+    errors.push_back(gain);
+    adapted.report.rows.push_back({model == &current ? "current" : "new", held_out.size(), std::sqrt(gain),
+                                   std::sqrt(ratio(cost, costs)), gain_area(trade_off(scored))});
+  }
+  adapted.is_worse = errors[1] > errors[0] + 1e-9;
+  return adapted;
+}
+
+}  // namespace reckon::learn
