@@ -33,7 +33,7 @@ reckon_library(encoder hub store kernels PkgConfig::utf8proc PkgConfig::re2)
 reckon_library(api config decision)
 
 reckon_library(classify encoder config)
-reckon_library(fleet net config)
+reckon_library(fleet net config PkgConfig::zmq PkgConfig::mpack)
 
 reckon_library(policy classify api)
 reckon_library(schedule config)
@@ -42,7 +42,7 @@ reckon_library(audit json decision)
 reckon_library(router policy schedule audit fleet metrics)
 
 reckon_library(serve router)
-reckon_library(sim net api)
+reckon_library(sim net api schedule)
 reckon_library(learn policy fleet)
 reckon_embed(learn learn/reasoning_prompts.txt)
 reckon_embed(learn learn/prompts.txt)

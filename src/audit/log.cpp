@@ -69,6 +69,9 @@ void write_choices(json::Writer& line, const Decision& d) {
   if (!d.signals.empty()) write_signals(line, d.signals);
   if (d.guards.effect != GuardEffect::kNone || d.guards.unchecked_bytes > 0) write_guards(line, d.guards);
   text_if_any("replica", d.replica);
+  text_if_any("picked_by", d.picked_by);
+  if (!d.replica.empty()) line.field("predicted_cached_tokens", d.predicted_cached);
+  if (d.held > Duration()) line.field("held_ms", rounded(seconds(d.held) * 1000));
 }
 
 std::string format_record(const Decision& d) {

@@ -16,7 +16,7 @@ constexpr std::string_view kKind = "reckon-reasoning";
 constexpr int kFormatVersion = 1;
 constexpr std::string_view kNames[] = {"demand", "gain", "cost"};
 
-const float kDemandSlope = getenv("SL") ? atof(getenv("SL")) : 6;
+constexpr float kDemandSlope = 8;
 constexpr float kSmallestGain = 0.02F;
 
 bool is_option(std::string_view line) {

@@ -88,6 +88,24 @@ struct EvalOptions {
 };
 int eval(const EvalOptions& options);
 
+struct SimulateOptions {
+  std::string trace;
+  std::string config;
+  std::vector<std::string> policies;  // Empty: all.
+  std::vector<std::string> hardware{"qwen2.5-7b"};
+  std::vector<uint64_t> seeds{0};
+  size_t replicas = 8;
+  double load = 0;  // 0: a usual one.
+  double seconds = 0;
+  double flood = 0;
+  size_t threads = 0;  // 0: every core.
+  bool capacity = false;
+  bool faults = false;
+  bool serve = false;
+  bool json = false;
+};
+int simulate(const SimulateOptions& options);
+
 struct TokenizeOptions {
   std::string model;
   std::string jsonl;

@@ -178,6 +178,32 @@ void add_eval(CLI::App& app, EvalOptions& options, int& exit_code) {
   command.callback([&] { exit_code = eval(options); });
 }
 
+void add_simulate(CLI::App& app, SimulateOptions& options, int& exit_code) {
+  CLI::App& command = *app.add_subcommand("simulate", "Play a trace against simulated replicas, under each policy");
+  command.add_option("trace,--trace", options.trace, "JSONL in Mooncake's or WEKA's format");
+  command.add_option("--policy", options.policies, "Reckon's own or baselines, with commas (default: all)")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_option("--replicas", options.replicas, "How many")->check(CLI::Range(1, 4096))->capture_default_str();
+  command.add_option("--hardware", options.hardware, "qwen2.5-7b, qwen3-14b or qwen3-32b; several alternate")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_option("--load,--rate,--users", options.load, "Requests a second, or users for a trace of sessions")
+      ->check(CLI::Range(0.01, 1e6));
+  command.add_flag("--capacity", options.capacity, "Search from there for the highest load that meets the targets");
+  command.add_option("--seed", options.seeds, "One run for each")->delimiter(',')->allow_extra_args(false);
+  command.add_option("--seconds", options.seconds, "The longest simulated time")->check(CLI::Range(1.0, 1e6));
+  command.add_flag("--faults", options.faults, "Add crashes, lost metrics and churn");
+  command.add_option("--flood", options.flood, "Requests a second from another tenant, which are not scored")
+      ->check(CLI::Range(0.0, 1e5));
+  command.add_option("--config", options.config, "A YAML file, for its `scheduling`");
+  command.add_flag("--serve", options.serve, "Serve the replicas over HTTP in real time, and print their URLs");
+  add_threads(command, options.threads, "Runs at a time (default: every core)");
+  add_json(command, options.json);
+  command.footer("Example: reckon simulate trace.jsonl --capacity --policy auto,llm-d");
+  command.callback([&] { exit_code = simulate(options); });
+}
+
 int run(int argc, char** argv) {
   CLI::App app("Reckon decides whether a model should reason about a request, and which replica serves it.", "reckon");
   app.set_version_flag("--version", "reckon " RECKON_VERSION);
@@ -199,6 +225,8 @@ int run(int argc, char** argv) {
   add_calibrate(app, calibrate_options, exit_code);
   ExplainOptions explain_options;
   add_explain(app, explain_options, exit_code);
+  SimulateOptions simulate_options;
+  add_simulate(app, simulate_options, exit_code);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

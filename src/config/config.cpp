@@ -31,8 +31,18 @@ void read_address(const Node& node, HostPort& address) {
   if (node.is_set()) address = node.check(parse_host_port(node.text()));
 }
 
+KvEvents read_kv_events(const Node& node) {
+  if (node.is_text()) return {node.choice({"auto", "off", "on", "false", "true"}) % 2 == 0};
+  node.allow({"port", "replay_port"});
+  size_t ports[2] = {};
+  node["port"].read(ports[0], 1, UINT16_MAX);
+  node["replay_port"].read(ports[1], 1, UINT16_MAX);
+  return {true, static_cast<uint16_t>(ports[0]), static_cast<uint16_t>(ports[1])};
+}
+
 Model read_model(const Node& node, const Config& config) {
-  node.allow({"name", "family", "server", "replicas", "api_key", "fallback", "context", "tools", "images", "budget"});
+  node.allow({"name", "family", "server", "replicas", "api_key", "fallback", "context", "tools", "images", "budget",
+              "kv_events"});
   Model model;
   node["name"].read(model.name);
   if (model.name == kAutoModel)
@@ -43,6 +53,7 @@ Model read_model(const Node& node, const Config& config) {
   if (node["tools"].is_set()) model.tools = node["tools"].flag();
   if (node["images"].is_set()) model.images = node["images"].flag();
   node["budget"].read(model.sets_budget);
+  model.kv_events = read_kv_events(node["kv_events"]);
   for (const Node& item : node["replicas"].items()) {
     const Url url = item.check(parse_url(item.text()));
     if (std::ranges::count(model.replicas, url) > 0) item.reject("this replica is listed twice", "remove one");
@@ -123,18 +134,6 @@ void refuse_missing_protections(const Node& root) {
                    "remove `tenants` and `secret`, and put an authenticating gateway in front");
     }
   }
-}
-
-void read_scheduling(const Node& node, Scheduling& scheduling) {
-  node.allow({"policy", "max_in_flight", "queue", "queue_wait"});
-  if (const Node& policy = node["policy"]; policy.is_set()) {
-    const size_t choice = policy.choice({"auto", "least-load", "round-robin", "session", "prefix-hash"});
-    if (choice > 2) policy.reject("this version of Reckon lacks that policy", "use auto, least-load or round-robin");
-    scheduling.policy = choice == 2 ? Policy::kRoundRobin : Policy::kLeastLoad;
-  }
-  node["max_in_flight"].read(scheduling.max_in_flight, 1, kMany);
-  node["queue"].read(scheduling.queue, 0, kMany);
-  node["queue_wait"].read(scheduling.queue_wait);
 }
 
 void read_retries(const Node& node, Retries& retries) {
@@ -231,7 +230,7 @@ Config parse(const std::string& text, const std::string& path) {
     root["guards"].reject("mask and block need the encoder, which is off",
                           "remove classifier.encoder, or use the action flag");
   }
-  read_scheduling(root["scheduling"], config.scheduling);
+  config.scheduling = read_scheduling(root["scheduling"]);
   read_retries(root["retries"], config.retries);
   read_health(root["health"], config.health);
   read_limits(root["limits"], config.limits);

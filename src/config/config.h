@@ -8,10 +8,17 @@
 #include "base/address.h"
 #include "base/limits.h"
 #include "config/reasoning.h"
+#include "config/scheduling.h"
 
 namespace reckon::config {
 
 constexpr std::string_view kAutoModel = "auto";
+
+struct KvEvents {
+  bool is_on = true;
+  uint16_t port = 0;  // 0: each replica is asked for its own.
+  uint16_t replay_port = 0;
+};
 
 struct Model {
   std::string name;    // Empty: whatever the replicas say that they serve.
@@ -24,6 +31,7 @@ struct Model {
   std::optional<bool> tools;
   std::optional<bool> images;
   bool sets_budget = false;
+  KvEvents kv_events;
 };
 
 struct Classifier {
@@ -44,15 +52,6 @@ struct Signal {
   size_t max_tokens = 512;
 
   bool operator==(const Signal&) const = default;
-};
-
-enum class Policy : uint8_t { kLeastLoad, kRoundRobin };
-
-struct Scheduling {
-  Policy policy = Policy::kLeastLoad;
-  size_t max_in_flight = 20'000;  // Per replica.
-  size_t queue = 4096;
-  Duration queue_wait = 30s;
 };
 
 struct Retries {

@@ -92,6 +92,10 @@ struct Decision {
   GuardRecord guards;
 
   std::string replica;
+  std::string_view picked_by;
+  size_t predicted_tokens = 0;  // Of the prompt, and of those the cached ones.
+  size_t predicted_cached = 0;
+  Duration held{};
   size_t attempts = 0;
   int status = 499;  // As proxies write it when the client left before any reply.
   Outcome outcome = Outcome::kClientLeft;

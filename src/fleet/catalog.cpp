@@ -61,6 +61,7 @@ void Catalog::add(const config::Config& config, const config::Model& entry, cons
   if (family != nullptr) model->family = server->adapt(*family);
   if (entry.sets_budget) model->budget_field = server->budget;
   model->is_hosted = server->is_hosted;
+  model->kv_events = entry.kv_events;
 }
 
 const Model* Catalog::find(std::string_view name) const {

@@ -40,6 +40,7 @@ struct Model {
   std::optional<bool> images;
   std::string budget_field;  // Empty unless thinking gets a budget.
   bool is_hosted = false;
+  config::KvEvents kv_events;
 
   [[nodiscard]] const std::string& name() const { return facts.name; }
 };

@@ -23,13 +23,11 @@ using classify::kGain;
 using classify::kQuantities;
 using classify::ReasoningModel;
 
-float knob(const char* name, float value) { return getenv(name) ? atof(getenv(name)) : value; }
-
 // All were chosen on dev.
-const Penalties kScreenPenalties[] = {{knob("DS", 1), 1}, {knob("GS", 20), knob("GD", 5)}, {0, knob("CD", 300)}};
-const Penalties kEncoderPenalties[] = {{0, knob("DE", 1)}, {0, knob("GE", 10)}, {0, knob("CD", 300)}};
-const float kHardGain = knob("HG", 0.28F);
-const float kUsualErrorRate = 0.3F;
+constexpr Penalties kScreenPenalties[] = {{1.5, 1}, {30, 5}, {0, 1000}};
+constexpr Penalties kEncoderPenalties[] = {{0, 1}, {0, 10}, {0, 1000}};
+constexpr float kHardGain = 0.35F;
+constexpr float kUsualErrorRate = 0.3F;
 constexpr float kUsualThinkingTokens = 1100;
 constexpr size_t kFewestOutcomes = 40;
 
@@ -124,31 +122,29 @@ struct SourceFacts {
 void add_outcome(const Outcome& outcome, const Text& text, const SourceFacts& facts, float weight,
                  std::vector<Lesson>& lessons) {
   const std::string data_set = outcome.data_set();
-  const float scale =
-      std::clamp(std::pow(kUsualErrorRate * facts.rows / std::max(facts.errors, 1.0F), knob("PW", 1)), 0.3F, 5.0F);
-  const float trust = facts.off_tokens / facts.rows < 5 && outcome.pairing == "sibling" ? knob("BT", 0.5F) : 1;
+  const float scale = std::clamp(kUsualErrorRate * facts.rows / std::max(facts.errors, 1.0F), 0.3F, 5.0F);
+  const float trust = facts.off_tokens / facts.rows < 5 && outcome.pairing == "sibling" ? 0.5F : 1;
   lessons.push_back({&text, data_set, kGain, outcome.gain() * scale * trust, weight / std::max(scale, 1.0F)});
   if (const auto cost = log_cost(outcome)) {
     lessons.push_back(
         {&text, data_set, kCost, *cost - facts.log_cost / facts.rows + std::log(kUsualThinkingTokens), weight});
   }
-  lessons.push_back({&text, data_set, kDemand, data_set == "simpleqa" ? -1.0F : 1.0F, weight * knob("OW", 0.2F)});
+  lessons.push_back({&text, data_set, kDemand, data_set == "simpleqa" ? -1.0F : 1.0F, weight * 0.4F});
 }
 
+// Hard prompts are few, so each counts for more. An easy one says little of the gain, which its demand will cancel.
 void add_prompt(const Labelled& prompt, const Text& text, std::vector<Lesson>& lessons) {
-  const float weight = prompt.source == "built-in" ? knob("BW", 2) : 1;
-  lessons.push_back({&text, prompt.source, kDemand, prompt.is_hard ? 1.0F : -1.0F,
-                     weight * (prompt.is_hard ? knob("HW", 2) : knob("EW", 0.5F))});
-  lessons.push_back({&text, prompt.source, kGain, prompt.is_hard ? kHardGain : 0,
-                     weight * (prompt.is_hard ? knob("HGW", 1) : knob("EGW", 0.05F))});
+  const float weight = prompt.source == "built-in" ? 2 : 1;
+  lessons.push_back(
+      {&text, prompt.source, kDemand, prompt.is_hard ? 1.0F : -1.0F, weight * (prompt.is_hard ? 5 : 1.5F)});
+  lessons.push_back(
+      {&text, prompt.source, kGain, prompt.is_hard ? kHardGain : 0, weight * (prompt.is_hard ? 4 : 0.01F)});
 }
 
 // As serving does it: the encoder only where the screen is near the price.
 classify::Outlook predict(const ReasoningModel& model, const Text& text) {
   const classify::Outlook outlook = model.predict(text.cues);
-  return classify::is_near(outlook, config::kBalancedPrice) || getenv("ALLENC")
-             ? model.predict(text.cues, text.embedding)
-             : outlook;
+  return classify::is_near(outlook, config::kBalancedPrice) ? model.predict(text.cues, text.embedding) : outlook;
 }
 
 using ReadOutcome = std::pair<const Outcome*, const Text*>;

@@ -30,7 +30,7 @@ std::string_view Deliberation::bound_model() const {
   return precedent_ && conversation_.goes_on ? std::string_view(precedent_->model) : "";
 }
 
-void Deliberation::set_price(const Terms& terms, Decision& decision) {
+void Deliberation::set_price(const Terms& terms, Instant now, Decision& decision) {
   const config::Reasoning& settings = terms.config.reasoning;
   const policy::Experience::Key key{tenant_, terms.model.name()};
   cost_factor_ = router_.experience.cost_factor(key);
@@ -41,7 +41,7 @@ void Deliberation::set_price(const Terms& terms, Decision& decision) {
   if (settings.saturation_factor == 1) return;
   double saturation = 0;
   router_.dispatcher.with(
-      [&](const schedule::Scheduler& scheduler) { saturation = scheduler.saturation(terms.model.replicas); });
+      [&](schedule::Scheduler& scheduler) { saturation = scheduler.saturation(terms.model.replicas, now); });
   decision.price_factor = static_cast<float>(std::lerp(1.0, settings.saturation_factor, saturation));
   *price_ *= decision.price_factor;
 }
@@ -55,7 +55,7 @@ std::optional<Instant> Deliberation::decide(const Terms& terms, const Payload& p
     situation.earlier = precedent_->choice;
   std::optional<policy::Choice> choice = policy::choose_without_reading(situation);
   if (inquiry_) {
-    if (!choice && !price_) set_price(terms, decision);
+    if (!choice && !price_) set_price(terms, now, decision);
     if (!choice)
       inquiry_->ask_encoder(terms.mode == ReasoningMode::kAuto ? *price_ * cost_factor_ : 0,
                             now + terms.config.encoder_deadline, wake);

@@ -36,7 +36,7 @@ class Deliberation {
   void learn(const Decision& decision) const;
 
  private:
-  void set_price(const Terms& terms, Decision& decision);
+  void set_price(const Terms& terms, Instant now, Decision& decision);
   void settle(const Terms& terms, policy::Choice choice, const api::View& view, Decision& decision);
 
   Router& router_;

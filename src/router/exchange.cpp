@@ -1,7 +1,8 @@
 // A request's way in, from top to bottom: read and screen, match the rules, guard, edit the content, choose the model,
-// decide on reasoning, queue and pick, send.
+// decide on reasoning, hash, queue and pick, send.
 #include "router/exchange.h"
 
+#include "api/prefix.h"
 #include "base/text.h"
 #include "router/headers.h"
 
@@ -181,32 +182,67 @@ void Exchange::watch_guards() {
   inspection_.reset();
 }
 
+// The prompt is hashed as the replica will get it, under all else that keeps caches apart.
+schedule::Demand Exchange::make_demand() const {
+  const fleet::Model& model = itinerary_->model();
+  const api::View& view = payload_->view();
+  schedule::Demand demand = itinerary_->demand(config().retries.attempts);
+  const uint64_t owner =
+      hash64(payload_->root()["cache_salt"].raw(), hash64(model.name(), hash64(decision_.tenant_name)));
+  api::Prefix prefix = api::read_prefix(*match_.route, payload_->root(),
+                                        model.family.flips_head ? hash64(decision_.reasoning, owner) : owner);
+  const std::string_view session = session_of(arrival_.head, payload_->root());
+  demand.tenant = decision_.tenant;
+  demand.prompt_tokens =
+      std::max<size_t>(prefix.blocks.empty() ? 1 : prefix.blocks.back().end,
+                       prefix.blocks.size() % api::Prefix::kMostBlocks == 0 ? view.prompt_tokens : 0);
+  demand.blocks = std::move(prefix.blocks);
+  demand.opening = prefix.opening;
+  demand.head = prefix.head;
+  demand.session = session.empty() ? 0 : hash64(session, owner);
+  demand.adapter = model.facts.parent.empty() ? 0 : hash64(model.name());
+  demand.is_later_turn = prefix.is_later_turn;
+  demand.streams = view.streams;
+  demand.thinks = decision_.shadow ? model.family.thinks_by_default : decision_.thinks;
+  demand.output_limit = match_.route->api == api::Api::kOther ? 1 : view.output_limit;
+  demand.is_rehearsal = arrival_.is_rehearsal;
+  return demand;
+}
+
 std::optional<Step> Exchange::find_replica(Instant now) {
-  if (!lease_) {
-    schedule::Demand demand = itinerary_->demand(config().retries.attempts);
-    demand.tenant = decision_.tenant;
-    demand.prompt_tokens = payload_->view().prompt_tokens;
-    lease_ = std::make_unique<schedule::Lease>(router_.dispatcher, std::move(demand), decision_.attempts == 0,
+  if (!lease_)
+    lease_ = std::make_unique<schedule::Lease>(router_.dispatcher, make_demand(), decision_.attempts == 0,
                                                arrival_.wake, now);
-  }
   Wait wait;
   const schedule::Placement placement = lease_->check(now, wait.until);
   if (placement.state == State::kQueued) return wait;
-  if (placement.state == State::kPlaced) return prepare_attempt(placement.replica);
+  if (placement.state == State::kPlaced) return prepare_attempt(placement);
   lease_.reset();
   move_on(placement.state);
   return std::nullopt;
 }
 
-Send Exchange::prepare_attempt(ReplicaId replica) {
+Send Exchange::prepare_attempt(const schedule::Placement& placement) {
   const fleet::Model& model = itinerary_->model();
-  const fleet::Replica& chosen = snapshot_->catalog.replicas().at(replica);
-  replica_ = replica;
-  itinerary_->mark_tried(replica);
+  const fleet::Replica& chosen = snapshot_->catalog.replicas().at(placement.replica);
+  replica_ = placement.replica;
+  itinerary_->mark_tried(replica_);
   decision_.replica = chosen.name;
+  decision_.picked_by = schedule::kReasonNames[static_cast<size_t>(placement.reason)];
+  decision_.predicted_tokens = placement.prompt_tokens;
+  decision_.predicted_cached = placement.cached_tokens;
+  decision_.held += placement.held;
   if (decision_.attempts++ > 0) router_.statistics.count_retry(retry_cause_);
-  return {&chosen, headers_for_replica(arrival_.head, decision_.request_id, model.api_key),
-          payload_->edited({model.name(), deliberation_->edit(), asks_for_usage()})};
+  Send send{&chosen, headers_for_replica(arrival_.head, decision_.request_id, model.api_key),
+            payload_->edited({model.name(), deliberation_->edit(), asks_for_usage()})};
+  const bool can_tokenize = (match_.route->api == api::Api::kChat || match_.route->api == api::Api::kCompletions) &&
+                            !payload_->view().has_media;
+  if (can_tokenize && placement.visit != 0 && payload_->size() < kMiB && router_.monitor != nullptr &&
+      router_.monitor->wants_witness(replica_)) {
+    router_.monitor->take_witness(
+        {replica_, placement.visit, model.facts.parent.empty() ? "" : model.name(), join(send.body, "")});
+  }
+  return send;
 }
 
 bool Exchange::asks_for_usage() const {

@@ -67,7 +67,8 @@ class Exchange {
   void choose_model();
   std::optional<Instant> choose_reasoning(Instant now);
   std::optional<Step> find_replica(Instant now);
-  Send prepare_attempt(ReplicaId replica);
+  [[nodiscard]] schedule::Demand make_demand() const;
+  Send prepare_attempt(const schedule::Placement& placement);
   void move_on(schedule::Placement::State why);
   [[nodiscard]] bool asks_for_usage() const;
   [[nodiscard]] bool has_new_replicas() const;
@@ -75,6 +76,9 @@ class Exchange {
   void retry_or_answer(Answer answer, std::string_view cause, bool costs_budget);
   [[nodiscard]] bool restores() const { return originals_ && snapshot_->config.guards.restore; }
   void restore_events(std::string& out, size_t from, bool is_last);
+  [[nodiscard]] schedule::Counts counts() const {
+    return {decision_.usage.input, decision_.usage.output, decision_.usage.cached};
+  }
   void take_facts(const api::ReplyFacts& facts);
   void add_own_headers(net::HeaderBlock& headers) const;
 
@@ -102,6 +106,7 @@ class Exchange {
   Answer answer_;  // What the client gets unless a later attempt does better.
   std::optional<api::StreamReader> stream_;
   std::unique_ptr<api::StreamRestorer> restorer_;
+  bool has_first_token_ = false;
   size_t reported_events_ = 0;
 };
 

@@ -11,7 +11,7 @@ using schedule::Verdict;
 using Kind = net::CallProblem::Kind;
 
 // The scheduler hears of a stream's growth this seldom, because each report takes its lock.
-constexpr size_t kEventsPerReport = 64;
+constexpr size_t kEventsPerReport = 32;
 
 constexpr std::string_view kUnreachable = "unreachable";
 
@@ -50,6 +50,8 @@ void Exchange::attempt_failed(const net::CallProblem& problem, Instant now) {
   const bool unreachable = problem.kind == Kind::kUnreachable;
   lease_->end(unreachable ? Verdict::kUnreachable : Verdict::kFailed, now);
   decision_.first_token.reset();
+  has_first_token_ = false;
+  reported_events_ = 0;
   std::string_view cause = problem.kind == Kind::kTimeout ? "timeout" : "broken";
   if (unreachable) cause = kUnreachable;
   // A request that reached nobody has put no load on the fleet.
@@ -58,12 +60,13 @@ void Exchange::attempt_failed(const net::CallProblem& problem, Instant now) {
 
 void Exchange::take_whole_reply(const net::Head& head, std::string body, Instant now) {
   const bool failed = is_replicas_failure(head.status);
-  lease_->end(failed ? Verdict::kFailed : Verdict::kServed, now);
+  if (head.status < 300) take_facts(api::read_reply(match_.route->api, body));
+  lease_->end(failed ? Verdict::kFailed : Verdict::kServed, now, counts());
   Answer answer{head.status, headers_for_client(head), std::move(body)};
   if (failed) return retry_or_answer(std::move(answer), "status", /*costs_budget=*/true);
   if (head.status == 404 && itinerary_->is_searching())
     return retry_or_answer(std::move(answer), "search", /*costs_budget=*/false);
-  if (head.status < 300) take_facts(api::read_reply(match_.route->api, answer.body));
+
   if (restores() && head.status < 300) answer.body = api::restore_reply(*originals_, std::move(answer.body));
   answer_ = std::move(answer);
   decision_.outcome = Outcome::kAnswered;
@@ -103,12 +106,14 @@ void Exchange::pass_stream(std::string_view bytes, std::string& out, Instant now
   restore_events(out, before, stream_->has_ended());
   if (!decision_.first_token && stream_->events() > 0) {
     decision_.first_token = now - arrival_.now;
-    lease_->first_token();
   }
+  // The first two events of a Responses stream come before the prompt has been read.
+  const bool is_announced = match_.route->api == api::Api::kResponses;
+  if (stream_->events() > (is_announced ? 2 : 0) && !std::exchange(has_first_token_, true)) lease_->first_token(now);
   // The client may ask after the response while it is still being streamed.
   if (!knew_id && !stream_->facts().response_id.empty()) take_facts(stream_->facts());
   if (stream_->events() >= reported_events_ + kEventsPerReport) {
-    lease_->progress(stream_->events() - std::exchange(reported_events_, stream_->events()));
+    lease_->progress(stream_->events() - std::exchange(reported_events_, stream_->events()), now);
   }
 }
 
@@ -120,7 +125,8 @@ void Exchange::end_reply(const std::optional<net::CallProblem>& problem, std::st
     const net::CallProblem cut_short{Kind::kBroken, "its stream ended without a last event"};
     out += api::error_event(match_.route->api, describe(problem.value_or(cut_short)), stream_->events());
   }
-  lease_->end(complete && !is_replicas_failure(decision_.status) ? Verdict::kServed : Verdict::kFailed, now);
+  if (stream_) take_facts(stream_->facts());
+  lease_->end(complete && !is_replicas_failure(decision_.status) ? Verdict::kServed : Verdict::kFailed, now, counts());
   decision_.outcome = complete ? Outcome::kAnswered : Outcome::kStreamBroken;
   if (decision_.status >= 500 || (stream_ && stream_->reported_error())) decision_.outcome = Outcome::kReplicaError;
 }
@@ -151,9 +157,12 @@ void Exchange::add_own_headers(net::HeaderBlock& headers) const {
 
 void Exchange::close(Instant now) {
   watch_guards();
-  if (lease_) lease_->end(std::nullopt, now);
+  if (stream_) take_facts(stream_->facts());
+  if (lease_)
+    lease_->end(
+        stream_ && stream_->has_ended() && !stream_->reported_error() ? std::optional(Verdict::kServed) : std::nullopt,
+        now, counts());
   if (stream_) {
-    take_facts(stream_->facts());
     // SDKs hang up on the last event, which can be before the replica's last byte.
     if (decision_.outcome == Outcome::kClientLeft && stream_->has_ended()) {
       decision_.outcome = stream_->reported_error() ? Outcome::kReplicaError : Outcome::kAnswered;

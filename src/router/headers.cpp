@@ -1,5 +1,6 @@
 #include "router/headers.h"
 
+#include "api/prefix.h"
 #include "base/hash.h"
 #include "base/text.h"
 
@@ -26,6 +27,15 @@ std::string request_id(const net::Head& request, uint64_t random) {
   const bool plain = std::ranges::all_of(
       given, [](char c) { return is_letter(c) || is_digit(c) || c == '-' || c == '_' || c == '.' || c == ':'; });
   return plain && !given.empty() && given.size() <= kLongestId ? std::string(given) : hex(random);
+}
+
+std::string_view session_of(const net::Head& request, json::Value body) {
+  for (const std::string_view name :
+       {"x-session-id", "session-id", "session_id", "x-conversation-id", "x-claude-code-session-id",
+        "x-session-affinity", "x-smg-routing-key", "x-user-id"}) {
+    if (const std::string_view value = request.get(name); !value.empty()) return value;
+  }
+  return api::session_field(body);
 }
 
 net::HeaderBlock headers_for_replica(const net::Head& request, std::string_view id, const std::string& api_key) {

@@ -3,12 +3,16 @@
 
 #include <cstdint>
 
+#include "json/document.h"
 #include "net/message.h"
 
 namespace reckon::router {
 
 // The client's own id if it is short and plain, otherwise a new one.
 std::string request_id(const net::Head& request, uint64_t random);
+
+// The session that the client names in a header or in its body, or "".
+std::string_view session_of(const net::Head& request, json::Value body);
 
 // With an `api_key`, the client's own key is replaced.
 net::HeaderBlock headers_for_replica(const net::Head& request, std::string_view id, const std::string& api_key);

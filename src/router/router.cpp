@@ -22,8 +22,8 @@ void Router::remember_originals(TenantId tenant, const std::string& response,
 }
 
 void Router::publish(Snapshot next, Instant now) {
-  std::vector<ReplicaId> replicas;
-  for (const auto& [id, replica] : next.catalog.replicas()) replicas.push_back(id);
+  std::vector<schedule::Scheduler::Member> replicas;
+  for (const auto& [id, replica] : next.catalog.replicas()) replicas.emplace_back(id, hash64(replica.name));
   buffered.set_limit(next.config.limits.buffered_total);
   dispatcher.set_retries(next.config.retries);
   std::shared_ptr<const Snapshot> other = std::make_shared<Snapshot>(std::move(next));

@@ -8,7 +8,7 @@
 #include "audit/log.h"
 #include "base/budget.h"
 #include "base/lru.h"
-#include "fleet/catalog.h"
+#include "fleet/monitor.h"
 #include "net/tls.h"
 #include "policy/analysis.h"
 #include "policy/experience.h"
@@ -49,6 +49,7 @@ struct Router {
   Statistics statistics;
   audit::Log audit;
   ByteBudget buffered;
+  fleet::Monitor* monitor = nullptr;  // Null when not serving.
   policy::Experience experience;
   TenantLru<Precedent> precedents{kRememberedResponses};
   TenantLru<ReplicaId> response_owners{kRememberedResponses};

@@ -14,12 +14,24 @@ using metrics::Series;
 using metrics::set_gauge;
 
 void add_levels(const Levels& levels, Registry& registry) {
+  double most_picks = 0;
+  double all_picks = 0;
   for (const Levels::Replica& replica : levels.replicas) {
+    most_picks = std::max(most_picks, replica.recent_picks);
+    all_picks += replica.recent_picks;
+    set_gauge(registry, "reckon_replica_indexed_tokens", "Tokens that a replica is thought to have cached.",
+              replica.indexed_tokens, {{"replica", replica.url}});
+    set_gauge(registry, "reckon_replica_kv_events",
+              "1 if a replica's KV events are in use; otherwise its cache is estimated.", replica.has_kv_events ? 1 : 0,
+              {{"replica", replica.url}});
     set_gauge(registry, "reckon_replica_in_flight", "Requests that a replica is serving.", replica.in_flight,
               {{"replica", replica.url}});
     set_gauge(registry, "reckon_replica_up", "1 if a replica is healthy and not ejected.", replica.available ? 1 : 0,
               {{"replica", replica.url}});
   }
+  set_gauge(registry, "reckon_replica_skew", "The busiest replica's recent requests over the mean.",
+            all_picks > 0 ? most_picks * static_cast<double>(levels.replicas.size()) / all_picks : 1);
+  set_gauge(registry, "reckon_prefix_index_bytes", "The size of the prefix index.", levels.index_bytes);
   set_gauge(registry, "reckon_queued_requests", "Requests waiting for room on a replica.", levels.queued);
   set_gauge(registry, "reckon_connections", "Open client connections.", levels.connections);
   set_gauge(registry, "reckon_buffered_bytes", "Bytes of bodies held in memory.", levels.buffered_bytes);
@@ -70,6 +82,17 @@ struct Statistics::State {
       registry, "reckon_guard_effects_total", "Requests by the strongest thing that a guard did.", {"effect"}};
   Series<Counter> unchecked{
       registry, "reckon_guard_unchecked_total", "Requests with text that only the screen read.", {}};
+  Series<Counter> picks{registry,
+                        "reckon_picks_total",
+                        "Requests by the replica that they last went to, and why.",
+                        {"replica", "picked_by"}};
+  Series<Counter> predicted{registry,
+                            "reckon_predicted_tokens_total",
+                            "Prompt tokens, as the prefix index predicts them.",
+                            {"model", "kind"}};
+  Series<Counter> kv_events{registry, "reckon_kv_events_total", "KV events from replicas.", {"result"}};
+  Series<Histogram> held{
+      registry, "reckon_queue_wait_seconds", "How long requests that were queued or held waited.", {"model"}};
   Series<Counter> tokens{registry, "reckon_tokens_total", "Tokens, as replicas report them.", {"model", "kind"}};
   Series<Histogram> first_token{registry,
                                 "reckon_time_to_first_token_seconds",
@@ -116,6 +139,12 @@ void Statistics::record(const Decision& d) {
   if (d.guards.injection) s.findings.with({"injection"}).Increment();
   if (d.guards.effect != GuardEffect::kNone) s.effects.with({name_of(d.guards.effect)}).Increment();
   if (d.guards.unchecked_bytes > 0) s.unchecked.with({}).Increment();
+  if (!d.replica.empty()) {
+    s.picks.with({d.replica, d.picked_by}).Increment();
+    s.predicted.with({d.model, "input"}).Increment(static_cast<double>(d.predicted_tokens));
+    s.predicted.with({d.model, "cached"}).Increment(static_cast<double>(d.predicted_cached));
+  }
+  if (d.held > Duration()) s.held.with({d.model}).Observe(seconds(d.held));
   const auto count_tokens = [&](std::string_view kind, std::optional<int64_t> count) {
     if (count) s.tokens.with({d.model, kind}).Increment(static_cast<double>(*count));
   };
@@ -133,6 +162,11 @@ void Statistics::count_retry(std::string_view cause) {
 void Statistics::count_retry_denied() {
   const std::lock_guard lock(state_->mutex);
   state_->denied.with({}).Increment();
+}
+
+void Statistics::count_kv_event(std::string_view result) {
+  const std::lock_guard lock(state_->mutex);
+  state_->kv_events.with({result}).Increment();
 }
 
 void Statistics::count_reload(bool succeeded) {

@@ -15,10 +15,14 @@ struct Levels {
     std::string url;
     size_t in_flight;
     bool available;
+    size_t indexed_tokens = 0;
+    bool has_kv_events = false;
+    double recent_picks = 0;
   };
 
   std::vector<Replica> replicas;
   size_t queued = 0;
+  size_t index_bytes = 0;
   size_t connections = 0;
   size_t buffered_bytes = 0;
   size_t audit_records_lost = 0;
@@ -33,6 +37,7 @@ class Statistics {
   void record(const Decision& decision);
   void count_retry(std::string_view cause);
   void count_retry_denied();
+  void count_kv_event(std::string_view result);
   void count_reload(bool succeeded);
 
   [[nodiscard]] std::vector<Saving> savings() const;

@@ -9,6 +9,9 @@ void Dispatcher::notify() {
       waiter.mapped().wake();
     }
   }
+  if (waiters_.empty() || (ticker_ && waiters_.contains(*ticker_))) return;
+  ticker_ = waiters_.begin()->first;
+  waiters_.begin()->second.wake();
 }
 
 void Dispatcher::set_retries(const config::Retries& retries) {
@@ -43,23 +46,23 @@ Placement Lease::check(Instant now, Instant& check_again) {
   dispatcher_.scheduler_.wake(now);
   dispatcher_.notify();
   queued_ = placement_.state == Placement::State::kQueued;
-  check_again = dispatcher_.scheduler_.next_wakeup().value_or(now);
+  check_again = dispatcher_.ticker_ == ticket_ ? dispatcher_.scheduler_.next_wakeup().value_or(now) : now + 1min;
   return placement_;
 }
 
-void Lease::first_token() {
-  dispatcher_.with([&](Scheduler& scheduler) { scheduler.first_token(ticket_); });
+void Lease::first_token(Instant now) {
+  dispatcher_.with([&](Scheduler& scheduler) { scheduler.first_token(ticket_, now); });
 }
 
-void Lease::progress(size_t new_tokens) {
-  dispatcher_.with([&](Scheduler& scheduler) { scheduler.progress(ticket_, new_tokens); });
+void Lease::progress(size_t new_tokens, Instant now) {
+  dispatcher_.with([&](Scheduler& scheduler) { scheduler.progress(ticket_, new_tokens, now); });
 }
 
-void Lease::end(std::optional<Verdict> verdict, Instant now) {
+void Lease::end(std::optional<Verdict> verdict, Instant now, const Counts& counts) {
   if (std::exchange(ended_, true)) return;
   dispatcher_.with([&](Scheduler& scheduler) {
     dispatcher_.waiters_.erase(ticket_);
-    verdict ? scheduler.finish(ticket_, *verdict, now) : scheduler.cancel(ticket_, now);
+    verdict ? scheduler.finish(ticket_, *verdict, now, counts) : scheduler.cancel(ticket_, now);
   });
 }
 

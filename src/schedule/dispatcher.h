@@ -35,6 +35,7 @@ class Dispatcher {
   std::mutex mutex_;
   Scheduler scheduler_;
   std::unordered_map<Ticket, Waiter> waiters_;
+  std::optional<Ticket> ticker_;  // The one waiter that keeps the Scheduler's time, so that the rest can sleep.
   config::Retries retries_;
   double retries_spent_ = 0;
 };
@@ -51,9 +52,9 @@ class Lease {
   // While the request is queued, `check_again` is set to the latest time for the next call.
   Placement check(Instant now, Instant& check_again);
 
-  void first_token();
-  void progress(size_t new_tokens);
-  void end(std::optional<Verdict> verdict, Instant now);  // No verdict if the client left.
+  void first_token(Instant now);
+  void progress(size_t new_tokens, Instant now);
+  void end(std::optional<Verdict> verdict, Instant now, const Counts& counts = {});  // No verdict if the client left.
 
  private:
   Dispatcher& dispatcher_;

@@ -1,139 +1,263 @@
 #include "schedule/scheduler.h"
 
 #include <algorithm>
-#include <tuple>
 
 namespace reckon::schedule {
 namespace {
 
 using State = Placement::State;
 
+constexpr Duration kBetweenRounds = 20ms;
+// Of each lane, in a round. Requests further back get their turn as these go.
+constexpr size_t kMostTried = 32;
+constexpr size_t kPicksPerFading = 256;
+
 // Lower is preferred. Ejected replicas still serve when no other can, so that a request which fails everywhere
 // cannot empty the fleet.
 enum class Standing : uint8_t { kAvailable, kEjected, kDown, kUnusable };
 
-Standing standing_of(const Scheduler::ReplicaState& replica, bool last_resort, Instant now) {
+Standing standing_of(const Replica& replica, bool last_resort, Instant now) {
   if (replica.is_available(now)) return Standing::kAvailable;
+  if (replica.retired || replica.closed) return Standing::kUnusable;
   if (replica.healthy) return Standing::kEjected;
   return last_resort ? Standing::kDown : Standing::kUnusable;
 }
 
+double time_of(Instant now) { return seconds(now.time_since_epoch()); }
+
 }  // namespace
 
+Replica* Scheduler::find(ReplicaId id, Instant now) {
+  const auto found = replicas_.find(id);
+  if (found == replicas_.end()) return nullptr;
+  found->second.advance(time_of(now));
+  return &found->second;
+}
+
 void Scheduler::configure(const config::Scheduling& scheduling, const config::Health& health,
-                          const std::vector<ReplicaId>& replicas, Instant now) {
+                          const std::vector<Member>& members, Instant now) {
   settings_ = scheduling;
   health_ = health;
   for (auto& [id, replica] : replicas_) replica.retired = true;
-  for (const ReplicaId id : replicas) replicas_[id].retired = false;
-  std::erase_if(replicas_, [](const auto& entry) { return entry.second.retired && entry.second.in_flight == 0; });
+  for (const Member& member : members) {
+    const auto [entry, is_new] = replicas_.try_emplace(member.id);
+    Replica& replica = entry->second;
+    replica.retired = false;
+    replica.identity = member.identity;
+    replica.set_cache_size(settings_.cache_tokens);
+    if (is_new && picks_ > 0) replica.warming_since = time_of(now);
+  }
+  std::erase_if(replicas_, [](const auto& entry) { return entry.second.retired && entry.second.in_flight() == 0; });
   serve_queue(now);
 }
 
-void Scheduler::set_health(ReplicaId replica, bool healthy, Instant now) {
-  const auto found = replicas_.find(replica);
-  if (found != replicas_.end() && std::exchange(found->second.healthy, healthy) != healthy) serve_queue(now);
+// One that was down has most likely restarted, with an empty cache.
+void Scheduler::set_health(ReplicaId id, bool healthy, Instant now) {
+  Replica* replica = find(id, now);
+  if (replica == nullptr || std::exchange(replica->healthy, healthy) == healthy) return;
+  if (healthy) replica->index().clear();
+  if (healthy && picks_ > 0) replica->warming_since = time_of(now);
+  serve_queue(now);
 }
 
-bool Scheduler::is_better(const ReplicaState& a, const ReplicaState& b) const {
-  if (settings_.policy == config::Policy::kRoundRobin) return a.last_pick < b.last_pick;
-  return std::tie(a.in_flight, a.prefilling, a.tokens, a.last_pick) <
-         std::tie(b.in_flight, b.prefilling, b.tokens, b.last_pick);
+void Scheduler::forget(TenantId tenant) {
+  picker_.forget(tenant);
+  for (auto& [id, replica] : replicas_) replica.index().forget(tenant);
 }
 
-Placement Scheduler::try_place(Ticket ticket, const Demand& demand, Instant now) {
-  Standing best_standing = Standing::kUnusable;
-  auto best = replicas_.end();
+// False if no candidate could serve even with room.
+bool Scheduler::gather_options(const Demand& demand, Instant now) {
+  Standing best = Standing::kUnusable;
+  options_.clear();
   for (const ReplicaId id : demand.candidates) {
-    const auto replica = replicas_.find(id);
-    if (replica == replicas_.end() || replica->second.retired) continue;
-    const Standing standing = standing_of(replica->second, demand.last_resort, now);
-    if (standing > best_standing || standing == Standing::kUnusable) continue;
-    if (standing < std::exchange(best_standing, standing)) best = replicas_.end();
-    if (replica->second.in_flight >= settings_.max_in_flight) continue;
-    if (best == replicas_.end() || is_better(replica->second, best->second)) best = replica;
+    Replica* replica = find(id, now);
+    const Standing standing = replica != nullptr ? standing_of(*replica, demand.last_resort, now) : Standing::kUnusable;
+    if (standing > best || standing == Standing::kUnusable) continue;
+    if (standing < std::exchange(best, standing)) options_.clear();
+    options_.push_back({id, replica});
   }
-  if (best == replicas_.end())
-    return {ticket, best_standing == Standing::kUnusable ? State::kNoReplica : State::kQueued};
-  ReplicaState& replica = best->second;
-  ++replica.in_flight;
-  ++replica.prefilling;
-  replica.tokens += demand.prompt_tokens;
-  replica.last_pick = ++picks_;
-  flights_.emplace(ticket, Flight{best->first, demand.prompt_tokens});
-  return {ticket, State::kPlaced, best->first};
+  if (demand.is_rehearsal) return best != Standing::kUnusable;
+  fairness_.restrict(demand.tenant, options_, settings_, time_of(now));
+  std::erase_if(options_, [&](const Option& option) { return option.replica->in_flight() >= settings_.max_in_flight; });
+  return best != Standing::kUnusable;
 }
 
-Placement Scheduler::submit(Demand demand, Instant now) {
-  wake(now);
-  Placement placement = try_place(Ticket{++tickets_}, demand, now);
-  if (placement.state == State::kQueued && queue_.size() >= settings_.queue) placement.state = State::kQueueFull;
-  if (placement.state == State::kQueued)
-    queue_.push_back({placement.ticket, std::move(demand), now + settings_.queue_wait});
+Placement Scheduler::try_place(Waiting& request, Instant now, bool may_hold) {
+  const Demand& demand = request.demand;
+  if (!gather_options(demand, now)) return {request.ticket, State::kNoReplica};
+  if (options_.empty()) return {request.ticket, State::kQueued};
+  const Duration waited = now - request.since;
+  const Picker::Pick pick = picker_.pick(settings_, demand, options_, time_of(now), seconds(waited));
+  request.work = pick.option->work;
+  if (may_hold && pick.is_worth_holding && waited + kBetweenRounds < std::min(settings_.hold, settings_.queue_wait))
+    return {request.ticket, State::kQueued};
+
+  Replica& replica = *pick.option->replica;
+  Placement placement{request.ticket,
+                      State::kPlaced,
+                      pick.option->id,
+                      pick.reason,
+                      static_cast<size_t>(replica.cached_tokens(demand, pick.option->match)),
+                      static_cast<size_t>(replica.prompt_tokens(demand)),
+                      0,
+                      waited};
+  if (demand.is_rehearsal) return placement;
+  const auto flight = replica.add(demand, request.ticket, pick.option->match);
+  flights_.try_emplace(request.ticket, pick.option->id, flight);
+  placement.visit = flight->visit;
+  replica.last_pick = ++picks_;
+  picker_.remember(demand, pick);
+  fairness_.placed(demand, flight->fresh, replica.timing().prefill(flight->fresh, flight->cached));
+  if (picks_ % kPicksPerFading == 0) {
+    const double factor = 1 - 1 / (1.5 + static_cast<double>(replicas_.size()) / 4);
+    picker_.fade(factor);
+    for (auto& [id, other] : replicas_) other.fade_picks(factor);
+  }
   return placement;
 }
 
-// First come, first served. If room was made on one replica only, it stops once that is taken.
-void Scheduler::serve_queue(Instant now, const ReplicaState* freed) {
-  for (auto waiting = queue_.begin(); waiting != queue_.end();) {
-    if (freed != nullptr && freed->in_flight >= settings_.max_in_flight) return;
-    Placement placement = try_place(waiting->ticket, waiting->demand, now);
-    if (placement.state == State::kQueued && now >= waiting->deadline) placement.state = State::kWaitedTooLong;
-    if (placement.state == State::kQueued) {
-      ++waiting;
-    } else {
-      resolved_.push_back(placement);
-      waiting = queue_.erase(waiting);
-    }
+Placement Scheduler::submit(Demand demand, Instant now) {
+  Waiting request{Ticket{++tickets_}, std::move(demand), now};
+  if (request.demand.is_rehearsal) return try_place(request, now, /*may_hold=*/false);
+  wake(now);
+  const TenantId tenant = request.demand.tenant;
+  fairness_.arrived(request.demand, time_of(now));
+  // Behind a long queue of its own tenant's, it does not get to try first.
+  const bool has_space = waiting_.size() < settings_.queue;
+  Placement placement{request.ticket};
+  if (fairness_.waiting(tenant) < kMostTried || !lanes_.contains({tenant, request.demand.lane()}))
+    placement = try_place(request, now, has_space);
+  if (placement.state == State::kQueued && !has_space && !make_room(tenant)) placement.state = State::kQueueFull;
+  if (placement.state == State::kQueued) {
+    if (waiting_.empty()) next_round_ = now + kBetweenRounds;
+    enqueue(std::move(request));
+  } else if (placement.state != State::kPlaced) {
+    fairness_.ended(tenant);
   }
+  return placement;
 }
 
-void Scheduler::first_token(Ticket ticket) {
+void Scheduler::enqueue(Waiting request) {
+  const LaneKey key{request.demand.tenant, request.demand.lane()};
+  const Ticket ticket = request.ticket;
+  Lane& lane = lanes_[key];
+  waiting_.try_emplace(ticket, key, lane.insert(lane.end(), std::move(request)));
+  fairness_.set_waiting(key.first, 1);
+}
+
+void Scheduler::dequeue(Ticket ticket) {
+  const auto [key, place] = waiting_.extract(ticket).mapped();
+  const auto lane = lanes_.find(key);
+  lane->second.erase(place);
+  if (lane->second.empty()) lanes_.erase(lane);
+  fairness_.set_waiting(key.first, -1);
+}
+
+void Scheduler::resolve(Placement placement, TenantId tenant) {
+  dequeue(placement.ticket);
+  if (placement.state != State::kPlaced) fairness_.ended(tenant);
+  resolved_.push_back(placement);
+}
+
+// In a full queue, the tenant with the most in it gives up its newest.
+bool Scheduler::make_room(TenantId tenant) {
+  const auto longest = std::ranges::max_element(lanes_, {}, [](const auto& lane) { return lane.second.size(); });
+  if (longest == lanes_.end() || longest->second.size() <= fairness_.waiting(tenant) + 1) return false;
+  resolve({longest->second.back().ticket, State::kQueueFull}, longest->first.first);
+  return true;
+}
+
+// The tenant that has had the least goes next. Of its requests the shortest is tried first, but waiting makes up for
+// length.
+void Scheduler::serve_queue(Instant now) {
+  next_round_ = now + kBetweenRounds;
+  std::vector<std::pair<LaneKey, std::vector<Waiting*>>> turns;
+  for (auto& [key, lane] : lanes_) {
+    std::vector<Waiting*>& tried = turns.emplace_back(key, std::vector<Waiting*>()).second;
+    for (auto request = lane.begin(); request != lane.end() && tried.size() < kMostTried; ++request)
+      tried.push_back(&*request);
+    std::ranges::stable_sort(tried, {}, [&](const Waiting* request) {
+      return now - request->since >= settings_.hold ? -seconds(now - request->since) - 1e6
+                                                    : urgency(request->work, seconds(now - request->since));
+    });
+    std::ranges::reverse(tried);
+  }
+  const size_t before = waiting_.size();
+  while (!turns.empty()) {
+    const auto turn =
+        std::ranges::min_element(turns, {}, [&](const auto& one) { return fairness_.served(one.first.first); });
+    Waiting& request = *turn->second.back();
+    turn->second.pop_back();
+    Placement placement = try_place(request, now, /*may_hold=*/true);
+    if (placement.state == State::kQueued && now - request.since >= settings_.queue_wait)
+      placement.state = State::kWaitedTooLong;
+    const bool is_stuck = placement.state == State::kQueued && options_.empty();
+    if (placement.state != State::kQueued) resolve(placement, turn->first.first);
+    if (is_stuck || turn->second.empty()) turns.erase(turn);
+  }
+  if (before - waiting_.size() >= kMostTried / 2) next_round_ = now;
+}
+
+void Scheduler::wake(Instant now) {
+  if (!waiting_.empty() && now >= next_round_) serve_queue(now);
+}
+
+void Scheduler::first_token(Ticket ticket, Instant now) {
   const auto flight = flights_.find(ticket);
-  if (flight != flights_.end() && std::exchange(flight->second.prefilling, false))
-    --replicas_[flight->second.replica].prefilling;
+  if (flight != flights_.end()) find(flight->second.first, now)->first_token(*flight->second.second);
 }
 
-void Scheduler::progress(Ticket ticket, size_t new_tokens) {
+void Scheduler::progress(Ticket ticket, size_t new_tokens, Instant now) {
   const auto flight = flights_.find(ticket);
   if (flight == flights_.end()) return;
-  flight->second.tokens += new_tokens;
-  replicas_[flight->second.replica].tokens += new_tokens;
+  find(flight->second.first, now)->progress(*flight->second.second, new_tokens);
+  fairness_.generated(flight->second.second->tenant, static_cast<double>(new_tokens));
 }
 
-void Scheduler::judge(ReplicaState& replica, Verdict verdict, Instant now) const {
+void Scheduler::judge(Replica& replica, Verdict verdict, Instant now) {
   replica.failures = verdict == Verdict::kServed ? 0 : replica.failures + 1;
   if (verdict == Verdict::kUnreachable) replica.healthy = false;  // Until its next good probe.
   if (verdict == Verdict::kFailed && replica.failures >= health_.failures)
     replica.ejected_until = now + health_.ejection;
 }
 
-void Scheduler::finish(Ticket ticket, Verdict verdict, Instant now) {
-  if (const auto flight = flights_.find(ticket); flight != flights_.end())
-    judge(replicas_[flight->second.replica], verdict, now);
+void Scheduler::finish(Ticket ticket, Verdict verdict, Instant now, const Counts& counts) {
+  if (const auto found = flights_.find(ticket); found != flights_.end()) {
+    Replica& replica = *find(found->second.first, now);
+    Flight& flight = *found->second.second;
+    judge(replica, verdict, now);
+    if (verdict == Verdict::kServed && counts.output) {
+      picker_.learn_length(flight.thinks, static_cast<double>(*counts.output));
+      fairness_.generated(flight.tenant, std::max(0.0, static_cast<double>(*counts.output) - flight.tokens));
+    }
+    if (verdict == Verdict::kServed) replica.learn(flight, counts);
+  }
   cancel(ticket, now);
 }
 
 void Scheduler::cancel(Ticket ticket, Instant now) {
-  const auto flight = flights_.extract(ticket);
-  if (!flight) {
-    queue_.remove_if([&](const Waiting& waiting) { return waiting.ticket == ticket; });
-    return;
+  if (const auto queued = waiting_.find(ticket); queued != waiting_.end()) {
+    fairness_.ended(queued->second.first.first);
+    return dequeue(ticket);
   }
-  ReplicaState& replica = replicas_[flight.mapped().replica];
-  --replica.in_flight;
-  replica.prefilling -= flight.mapped().prefilling ? 1 : 0;
-  replica.tokens -= flight.mapped().tokens;
-  serve_queue(now, &replica);
-  if (replica.retired && replica.in_flight == 0) replicas_.erase(flight.mapped().replica);
+  const auto flight = flights_.extract(ticket);
+  if (!flight) return;
+  const auto [id, place] = flight.mapped();
+  Replica& replica = *find(id, now);
+  const bool was_full = replica.in_flight() >= settings_.max_in_flight;
+  fairness_.ended(place->tenant);
+  replica.remove(place);
+  if (replica.retired && replica.in_flight() == 0) replicas_.erase(id);
+  was_full ? serve_queue(now) : wake(now);
 }
 
-std::optional<Instant> Scheduler::next_wakeup() const {
-  return queue_.empty() ? std::nullopt : std::optional(queue_.front().deadline);
-}
-
-void Scheduler::wake(Instant now) {
-  if (!queue_.empty() && now >= queue_.front().deadline) serve_queue(now);
+double Scheduler::saturation(const std::vector<ReplicaId>& replicas, Instant now) {
+  double least = 1;
+  for (const ReplicaId id : replicas) {
+    const Replica* replica = find(id, now);
+    if (replica != nullptr && replica->is_available(now)) least = std::min(least, saturation_of(*replica, settings_));
+  }
+  return least;
 }
 
 }  // namespace reckon::schedule

@@ -1,104 +1,87 @@
-// Chooses the replica for each request, and queues requests while their replicas are full.
-// It reads no clock, does no I/O and takes no lock, so a simulation can run it as it is.
+// Chooses the replica for each request. Its one queue holds requests that wait for room, for a better replica, or for
+// their tenant's turn. It reads no clock, does no I/O and takes no lock, so the simulator runs it as it is.
 #pragma once
 
-#include <list>
-#include <map>
-#include <optional>
 #include <unordered_map>
-#include <vector>
 
-#include "base/ids.h"
 #include "config/config.h"
+#include "schedule/fairness.h"
+#include "schedule/picker.h"
 
 namespace reckon::schedule {
 
-struct Demand {
-  TenantId tenant = TenantId::kAnonymous;
-  std::vector<ReplicaId> candidates;
-  size_t prompt_tokens = 0;
-  // With no healthy candidate, try one that is down: it may be back, and the only other answer is an error.
-  bool last_resort = false;
-};
-
-enum class Ticket : uint64_t {};
-
-struct Placement {
-  enum class State : uint8_t { kQueued, kPlaced, kNoReplica, kQueueFull, kWaitedTooLong };
-
-  Ticket ticket{};
-  State state = State::kQueued;
-  ReplicaId replica{};
-};
-
-// What the end of a request says about its replica. A 4xx is the client's doing, so the replica served it.
-enum class Verdict : uint8_t { kServed, kFailed, kUnreachable };
-
 class Scheduler {
  public:
-  struct ReplicaState {
-    bool healthy = true;
-    bool retired = false;
-    size_t failures = 0;
-    Instant ejected_until;
-    size_t in_flight = 0;
-    size_t prefilling = 0;
-    size_t tokens = 0;
-    uint64_t last_pick = 0;
-
-    [[nodiscard]] bool is_available(Instant now) const { return healthy && !retired && now >= ejected_until; }
+  struct Member {
+    Member(ReplicaId replica, uint64_t hash = 0)
+        : id(replica), identity(hash != 0 ? hash : Random::mix(static_cast<uint64_t>(replica) + 1)) {}
+    ReplicaId id;
+    uint64_t identity;
   };
 
   // Replicas that are left out get nothing new, and are forgotten once their requests end.
-  void configure(const config::Scheduling& scheduling, const config::Health& health,
-                 const std::vector<ReplicaId>& replicas, Instant now);
+  void configure(const config::Scheduling& scheduling, const config::Health& health, const std::vector<Member>& members,
+                 Instant now);
   void set_health(ReplicaId replica, bool healthy, Instant now);
+  // Runs change(replica) if there is one, for news of its metrics or its cache.
+  template <class Change>
+  void update(ReplicaId id, Instant now, Change change) {
+    if (Replica* replica = find(id, now)) change(*replica);
+  }
+  void forget(TenantId tenant);
 
   // A queued or placed ticket must be ended by finish() or cancel().
   Placement submit(Demand demand, Instant now);
-  void first_token(Ticket ticket);
-  void progress(Ticket ticket, size_t new_tokens);
-  void finish(Ticket ticket, Verdict verdict, Instant now);
+  void first_token(Ticket ticket, Instant now);
+  void progress(Ticket ticket, size_t new_tokens, Instant now);
+  void finish(Ticket ticket, Verdict verdict, Instant now, const Counts& counts = {});
   void cancel(Ticket ticket, Instant now);
 
   // When wake() must next be called, if anything is queued.
-  [[nodiscard]] std::optional<Instant> next_wakeup() const;
+  [[nodiscard]] std::optional<Instant> next_wakeup() const {
+    return waiting_.empty() ? std::nullopt : std::optional(next_round_);
+  }
   void wake(Instant now);
-
   // What became of queued tickets since the last call.
   std::vector<Placement> take_resolved() { return std::exchange(resolved_, {}); }
 
-  [[nodiscard]] const std::map<ReplicaId, ReplicaState>& replicas() const { return replicas_; }
-  // From 0 while these replicas have room to 1 when requests are piling up.
-  [[nodiscard]] double saturation(const std::vector<ReplicaId>& replicas) const {
-    return std::min(1.0, static_cast<double>(queue_.size()) / static_cast<double>(4 * replicas.size()));
-  }
-  [[nodiscard]] size_t queued() const { return queue_.size(); }
+  [[nodiscard]] const std::unordered_map<ReplicaId, Replica>& replicas() const { return replicas_; }
+  [[nodiscard]] size_t queued() const { return waiting_.size(); }
+  // From 0 while one of these has room, to 1 when none has.
+  [[nodiscard]] double saturation(const std::vector<ReplicaId>& replicas, Instant now);
 
  private:
-  struct Flight {
-    ReplicaId replica;
-    size_t tokens;
-    bool prefilling = true;
-  };
-
   struct Waiting {
     Ticket ticket;
     Demand demand;
-    Instant deadline;
+    Instant since;
+    double work = 0;
   };
+  // A tenant's requests for one set of replicas, oldest first.
+  using LaneKey = std::pair<TenantId, uint64_t>;
+  using Lane = std::list<Waiting>;
 
-  [[nodiscard]] bool is_better(const ReplicaState& a, const ReplicaState& b) const;
-  Placement try_place(Ticket ticket, const Demand& demand, Instant now);
-  void serve_queue(Instant now, const ReplicaState* freed = nullptr);
-  void judge(ReplicaState& replica, Verdict verdict, Instant now) const;
+  Replica* find(ReplicaId id, Instant now);
+  [[nodiscard]] bool gather_options(const Demand& demand, Instant now);
+  Placement try_place(Waiting& request, Instant now, bool may_hold);
+  void enqueue(Waiting request);
+  void dequeue(Ticket ticket);
+  void resolve(Placement placement, TenantId tenant);
+  bool make_room(TenantId tenant);
+  void serve_queue(Instant now);
+  void judge(Replica& replica, Verdict verdict, Instant now);
 
   config::Scheduling settings_;
   config::Health health_;
-  std::map<ReplicaId, ReplicaState> replicas_;
-  std::unordered_map<Ticket, Flight> flights_;
-  std::list<Waiting> queue_;
+  std::unordered_map<ReplicaId, Replica> replicas_;
+  std::unordered_map<Ticket, std::pair<ReplicaId, Replica::Flights::iterator>> flights_;
+  std::map<LaneKey, Lane> lanes_;
+  std::unordered_map<Ticket, std::pair<LaneKey, Lane::iterator>> waiting_;
+  Picker picker_;
+  Fairness fairness_;
+  std::vector<Option> options_;
   std::vector<Placement> resolved_;
+  Instant next_round_;
   uint64_t tickets_ = 0;
   uint64_t picks_ = 0;
 };

@@ -28,7 +28,9 @@ router::Levels Admin::levels() {
     levels.queued = scheduler.queued();
     for (const auto& [id, replica] : snapshot->catalog.replicas()) {
       const auto& state = scheduler.replicas().at(id);
-      levels.replicas.push_back({replica.name, state.in_flight, state.is_available(Clock::now())});
+      levels.replicas.push_back({replica.name, state.in_flight(), state.is_available(Clock::now()),
+                                 state.index().tokens(), state.is_mirrored(), state.recent_picks()});
+      levels.index_bytes += state.index().bytes();
     }
   });
   return levels;

@@ -66,6 +66,7 @@ class Application {
  public:
   explicit Application(const std::function<config::Config()>& load) : load_(load) {
     control_.on_signals({SIGHUP, SIGINT, SIGTERM}, [this](int signal) { signal == SIGHUP ? reload() : shut_down(); });
+    router_.monitor = &monitor_;
     Prepared first = prepare(load_(), {});
     const config::Config& config = first.snapshot.config;
     std::vector<net::Server::Lane> lanes(config.threads > 0 ? config.threads
@@ -113,6 +114,8 @@ class Application {
     }
     described_ = std::move(lines);
     router_.publish(std::move(snapshot), Clock::now());
+    const auto published = router_.snapshot();
+    monitor_.watch(published->catalog, published->config, published->replica_tls);
   }
 
   void reload() {
@@ -154,10 +157,31 @@ class Application {
     server_->abort();
     admin_server_->abort();
     prober_.stop();
-    while (server_->connections() + admin_server_->connections() > 0 || !prober_.is_idle())
+    monitor_.stop();
+    while (server_->connections() + admin_server_->connections() > 0 || !prober_.is_idle() || !monitor_.is_idle())
       co_await net::sleep(control_, 1ms);
     for (net::Loop& loop : loops_) loop.stop();
     control_.stop();
+  }
+
+  template <class Change>
+  void update_replica(ReplicaId id, Change change) {
+    router_.dispatcher.with([&](schedule::Scheduler& scheduler) { scheduler.update(id, Clock::now(), change); });
+  }
+
+  fleet::Monitor::Events monitor_events() {
+    using schedule::Replica;
+    return {[this](ReplicaId id, Gauges gauges) {
+              update_replica(id, [&](Replica& replica) { replica.take_gauges(std::move(gauges)); });
+            },
+            {[this](ReplicaId id, fleet::KvMirror::Loss loss) {
+               update_replica(id, [&](Replica& replica) { replica.index().evicted(loss.visit, loss.kept_share); });
+             },
+             [this](ReplicaId id) { update_replica(id, [](Replica& replica) { replica.index().clear(); }); },
+             [this](ReplicaId id, bool is_trusted) {
+               update_replica(id, [&](Replica& replica) { replica.set_mirrored(is_trusted); });
+             },
+             [this](std::string_view result) { router_.statistics.count_kv_event(result); }}};
   }
 
   // The loops come first and so go last: the encoder's threads may still post to them.
@@ -174,6 +198,7 @@ class Application {
               },
           .listing_changed = [this] { publish(*router_.snapshot()); },
       }};
+  fleet::Monitor monitor_{control_, monitor_events()};
   std::deque<Traffic> traffic_;
   Admin admin_{router_, [this] {
                  return ServerStatus{prober_.has_probed_all(), drain_deadline_.has_value(), server_->connections()};

@@ -1,25 +1,169 @@
 #include "sim/demo_fleet.h"
 
-#include <ctime>
-
 #include "api/errors.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "json/writer.h"
 #include "sim/script.h"
 
 namespace reckon::sim {
 namespace {
 
-constexpr Duration kTimePerToken = 8ms;
+constexpr size_t kBlockTokens = 64;
+constexpr size_t kBytesPerToken = 4;
 
 net::HeaderBlock json_headers() { return {"content-type", "application/json"}; }
 
+// Four bytes stand for a token.
+std::string render(json::Value request) {
+  std::string text(request["tools"].raw());
+  for (const json::Value message : request["messages"].items())
+    append(text, message["role"].string(), message["content"].raw());
+  return text;
+}
+
+std::vector<Block> cut_blocks(std::string_view text, std::string_view salt) {
+  std::vector<Block> blocks;
+  for (uint64_t hash = hash64(salt); text.size() >= kBlockTokens * kBytesPerToken;
+       text.remove_prefix(kBlockTokens * kBytesPerToken)) {
+    hash = hash64(text.substr(0, kBlockTokens * kBytesPerToken), hash);
+    blocks.push_back({hash, static_cast<uint32_t>((blocks.size() + 1) * kBlockTokens)});
+  }
+  return blocks;
+}
+
+std::string token_ids(std::string_view text) {
+  json::Writer out;
+  out.begin_object().key("token_ids").begin_array();
+  for (; !text.empty(); text.remove_prefix(std::min(text.size(), kBytesPerToken)))
+    out.value(hash64(text.substr(0, kBytesPerToken)) % 100'000);
+  return out.end_array().end_object().take();
+}
+
 }  // namespace
 
-DemoFleet::DemoFleet(size_t replicas) {
-  const std::vector<net::Server::Lane> lanes{{&loop_, this}};
-  while (servers_.size() < replicas)
-    servers_.emplace_back(loop_, HostPort{"127.0.0.1", 0}, lanes, net::ServerSettings{});
+class DemoFleet::Replica final : public net::Handler {
+ public:
+  Replica(net::Loop& loop, const Hardware& hardware)
+      : loop_(loop), engine_(hardware, kBlockTokens), server_(loop, {"127.0.0.1", 0}, {{&loop, this}}, {}) {}
+
+  net::Server& server() { return server_; }
+  [[nodiscard]] bool is_idle() const { return server_.connections() == 0 && !is_stepping_; }
+
+  net::Task<> handle(net::Request& request) override {
+    const std::string path = request.head().target.substr(0, request.head().target.find('?'));
+    if (path == "/v1/chat/completions" || path == "/v1/chat/completions/render") {
+      co_await chat(request, path.ends_with("render"));
+    } else if (const std::string page = page_at(path); !page.empty()) {
+      co_await request.reply(200, json_headers(), page);
+    } else {
+      const Error error{Fault::kNotFound, "the simulated fleet serves chat completions only", "",
+                        "use --backend with a real server"};
+      co_await refuse(request, error);
+    }
+  }
+
+  net::Task<> refuse(net::Request& request, const Error& error) override {
+    const std::string body = api::error_body(api::error_style(request.head().target), error);
+    co_await request.reply(api::status_of(error.fault), json_headers(), body);
+  }
+
+ private:
+  // A request in the engine, for as long as its client stays.
+  struct Listener {
+    Listener(Replica& owner, const Sequence& added)
+        : replica(owner), sequence(added), woken(owner.loop_), wake(woken.waker()) {
+      replica.listeners_[sequence.id] = this;
+      replica.engine_.add(sequence);
+      if (!replica.is_stepping_) net::spawn(replica.keep_stepping());
+    }
+    Listener(const Listener&) = delete;
+    Listener& operator=(const Listener&) = delete;
+    ~Listener() {
+      replica.engine_.abort(sequence.id);
+      replica.listeners_.erase(sequence.id);
+    }
+
+    Replica& replica;
+    Sequence sequence;
+    net::Event woken;
+    std::function<void()> wake;
+    bool has_left = false;
+  };
+
+  [[nodiscard]] std::string page_at(std::string_view path) const {
+    if (path == "/version") return R"({"version":"0.35.0"})";
+    if (path == "/health" || path == "/v1/models")
+      return concat(R"({"object":"list","data":[{"object":"model","owned_by":"vllm","id":")", kModel, R"("}]})");
+    if (path != "/metrics") return "";
+    const Gauges now = engine_.gauges();
+    return concat("vllm:num_requests_running ", now.running, "\nvllm:num_requests_waiting ", now.waiting,
+                  "\nvllm:kv_cache_usage_perc ", now.occupancy, "\nvllm:cache_config_info{block_size=\"",
+                  now.block_tokens, "\",num_gpu_blocks=\"", now.cache_tokens / now.block_tokens, "\"} 1\n");
+  }
+
+  net::Task<> keep_stepping() {
+    is_stepping_ = true;
+    net::Event never(loop_);
+    for (Instant end = Clock::now(); engine_.has_work();) {
+      end += std::chrono::duration_cast<Duration>(std::chrono::duration<double>(engine_.begin_step()));
+      co_await never.wait_until(end);
+      engine_.end_step([&](const Sequence& sequence) {
+        listeners_.at(sequence.id)->sequence = sequence;
+        listeners_.at(sequence.id)->wake();
+      });
+    }
+    is_stepping_ = false;
+  }
+
+  net::Task<> chat(net::Request& request, bool only_renders) {
+    ByteClaim claim(budget_);
+    const Result<std::string> body = co_await request.read_body(claim);
+    const Result<json::Document> document = body ? json::Document::parse(*body) : body.error();
+    const json::Value root = document ? document->root() : json::Value();
+    const std::string text = render(root);
+    const Script script(root, "chatcmpl-" + hex(++replies_), text.size() / kBytesPerToken + 1);
+    if (!root["messages"].has_children() || !engine_.can_hold(script.prompt_tokens() + script.tokens())) {
+      const Error error =
+          document ? Error{Fault::kBadInput, "the request has no messages, or is too long", "", "send one that is not"}
+                   : document.error();
+      co_return co_await refuse(request, error);
+    }
+    if (only_renders) {
+      const std::string ids = token_ids(text);
+      co_return static_cast<void>(co_await request.reply(200, json_headers(), ids));
+    }
+    const std::vector<Block> blocks = cut_blocks(text, root["cache_salt"].raw());
+    Listener listener(*this, {replies_, blocks, script.prompt_tokens(), script.tokens()});
+    request.watch([&listener] {
+      listener.has_left = true;
+      listener.wake();
+    });
+    const bool streams = root["stream"].is_true();
+    if (streams) request.begin(200, {"content-type", "text/event-stream; charset=utf-8"}, std::nullopt);
+    for (size_t sent = 0; sent < script.tokens() && !listener.has_left;) {
+      co_await listener.woken.wait_until(Clock::now() + 1min);
+      const size_t from = std::exchange(sent, listener.sequence.generated);
+      const std::string events = streams ? script.events(from, sent, listener.sequence.cached) : "";
+      if (!events.empty()) co_await request.send(events, sent == script.tokens());
+    }
+    request.stop_watching();
+    const std::string whole = script.body(listener.sequence.cached);
+    if (!streams) co_await request.reply(200, json_headers(), whole);
+  }
+
+  net::Loop& loop_;
+  Engine engine_;
+  ByteBudget budget_;
+  size_t replies_ = 0;
+  std::map<size_t, Listener*> listeners_;
+  bool is_stepping_ = false;
+  net::Server server_;
+};
+
+DemoFleet::DemoFleet(size_t replicas, const std::vector<Hardware>& hardware) {
+  for (size_t i = 0; i < replicas; ++i)
+    replicas_.push_back(std::make_unique<Replica>(loop_, hardware[i % hardware.size()]));
   thread_ = std::jthread([this] { loop_.run(); });
 }
 
@@ -29,60 +173,16 @@ DemoFleet::~DemoFleet() {
 }
 
 net::Task<> DemoFleet::close() {
-  for (net::Server& server : servers_) {
-    server.abort();
-    while (server.connections() > 0) co_await net::sleep(loop_, 1ms);
-  }
+  for (const auto& replica : replicas_) replica->server().abort();
+  while (!std::ranges::all_of(replicas_, &Replica::is_idle)) co_await net::sleep(loop_, 1ms);
   loop_.stop();
 }
 
 std::vector<Url> DemoFleet::urls() const {
   std::vector<Url> all;
-  all.reserve(servers_.size());
-  for (const net::Server& server : servers_) all.push_back({.address = server.address()});
+  all.reserve(replicas_.size());
+  for (const auto& replica : replicas_) all.push_back({.address = replica->server().address()});
   return all;
-}
-
-net::Task<> DemoFleet::handle(net::Request& request) {
-  const std::string& target = request.head().target;
-  if (target.substr(0, target.find('?')) == "/v1/chat/completions") {
-    co_await chat(request);
-  } else if (target == "/health" || target == "/v1/models") {
-    const std::string listing = concat(R"({"object":"list","data":[{"object":"model","id":")", kModel, R"("}]})");
-    co_await request.reply(200, json_headers(), listing);
-  } else {
-    const Error error{Fault::kNotFound, "the simulated fleet serves chat completions only", "",
-                      "use --backend with a real server"};
-    co_await refuse(request, error);
-  }
-}
-
-net::Task<> DemoFleet::refuse(net::Request& request, const Error& error) {
-  const std::string body = api::error_body(api::error_style(request.head().target), error);
-  co_await request.reply(api::status_of(error.fault), json_headers(), body);
-}
-
-net::Task<> DemoFleet::chat(net::Request& request) {
-  ByteClaim claim(budget_);
-  const Result<std::string> body = co_await request.read_body(claim);
-  const Result<json::Document> document = body ? json::Document::parse(*body) : body.error();
-  if (!document || !document->root()["messages"].has_children()) {
-    const Error error =
-        document ? Error{Fault::kBadInput, "the request has no messages", "", "send at least one"} : document.error();
-    co_return co_await refuse(request, error);
-  }
-  const Script script = write_script(document->root(), body->size(), "chatcmpl-" + hex(++replies_), std::time(nullptr));
-  if (!script.streams) {
-    co_await net::sleep(loop_, kTimePerToken * static_cast<int>(script.tokens));
-    co_await request.reply(200, json_headers(), script.parts[0]);
-    co_return;
-  }
-  request.begin(200, {"content-type", "text/event-stream; charset=utf-8"}, std::nullopt);
-  for (const std::string& event : script.parts) {
-    co_await net::sleep(loop_, kTimePerToken);
-    const bool sent = co_await request.send(event, &event == &script.parts.back());
-    if (!sent) break;
-  }
 }
 
 }  // namespace reckon::sim

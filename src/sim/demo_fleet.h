@@ -1,30 +1,29 @@
-// Simulated replicas on loopback, for trying Reckon without a GPU. They serve chat completions only.
+// Simulated replicas on loopback, in real time, for trying Reckon without a GPU. They serve chat completions only.
 #pragma once
 
 #include <deque>
+#include <map>
 #include <thread>
 
 #include "net/server.h"
+#include "sim/engine.h"
 
 namespace reckon::sim {
 
-class DemoFleet final : net::Handler {
+class DemoFleet {
  public:
-  explicit DemoFleet(size_t replicas);
-  ~DemoFleet() override;
+  explicit DemoFleet(size_t replicas, const std::vector<Hardware>& hardware = {kHardware[0]});
+  ~DemoFleet();
 
   [[nodiscard]] std::vector<Url> urls() const;
 
  private:
-  net::Task<> handle(net::Request& request) override;
-  net::Task<> refuse(net::Request& request, const Error& error) override;
-  net::Task<> chat(net::Request& request);
+  class Replica;
+
   net::Task<> close();
 
   net::Loop loop_;
-  ByteBudget budget_;
-  uint64_t replies_ = 0;
-  std::deque<net::Server> servers_;
+  std::vector<std::unique_ptr<Replica>> replicas_;
   std::jthread thread_;
 };
 

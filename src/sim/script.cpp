@@ -1,6 +1,6 @@
 #include "sim/script.h"
 
-#include "json/writer.h"
+#include <ctime>
 
 namespace reckon::sim {
 namespace {
@@ -14,87 +14,86 @@ constexpr std::string_view kCarefulAnswer =
     "real model's worked solution would be here.";
 constexpr std::string_view kQuickAnswer =
     "Hello! I answered at once, without thinking. I am a simulated replica, so these words are canned.";
-
-// A word stands for a token.
-std::vector<std::string> take_words(std::string_view text, size_t& allowance) {
-  std::vector<std::string> words;
-  for (const std::string_view word : split(text, ' ')) {
-    if (allowance == 0) break;
-    --allowance;
-    words.push_back(concat(words.empty() ? "" : " ", word));
-  }
-  return words;
-}
-
-struct Reply {
-  const std::string& id;
-  int64_t created;
-  size_t prompt_tokens;
-  std::vector<std::string> thoughts{};
-  std::vector<std::string> answer{};
-  std::string_view finish_reason{};
-
-  [[nodiscard]] json::Writer begin(std::string_view object) const {
-    json::Writer out;
-    out.begin_object().field("id", id).field("object", object).field("created", created).field("model", kModel);
-    out.key("choices").begin_array();
-    return out;
-  }
-
-  std::string end_with_usage(json::Writer& out) const {
-    const size_t generated = thoughts.size() + answer.size();
-    out.end_array()
-        .key("usage")
-        .begin_object()
-        .field("prompt_tokens", prompt_tokens)
-        .field("completion_tokens", generated);
-    out.field("total_tokens", prompt_tokens + generated).key("completion_tokens_details").begin_object();
-    return out.field("reasoning_tokens", thoughts.size()).end_object().end_object().end_object().take();
-  }
-
-  [[nodiscard]] std::string body() const {
-    json::Writer out = begin("chat.completion");
-    out.begin_object().field("index", 0).key("message").begin_object().field("role", "assistant");
-    out.field("content", join(answer, ""))
-        .key("reasoning")
-        .raw(thoughts.empty() ? "null" : json::quoted(join(thoughts, "")));
-    return end_with_usage(out.end_object().field("finish_reason", finish_reason).end_object());
-  }
-
-  [[nodiscard]] std::vector<std::string> events(bool with_usage) const {
-    std::vector<std::string> all;
-    const auto add = [&](std::string_view key, std::string_view text, const std::string& finish = "null") {
-      json::Writer out = begin("chat.completion.chunk");
-      out.begin_object().field("index", 0).key("delta").begin_object().field(key, text).end_object();
-      all.push_back(out.key("finish_reason").raw(finish).end_object().end_array().end_object().take());
-    };
-    add("role", "assistant");
-    for (const std::string& word : thoughts) add("reasoning", word);
-    for (const std::string& word : answer) add("content", word);
-    add("content", "", json::quoted(finish_reason));
-    if (json::Writer out = begin("chat.completion.chunk"); with_usage) all.push_back(end_with_usage(out));
-    all.emplace_back("[DONE]");
-    for (std::string& event : all) event = concat("data: ", event, "\n\n");
-    return all;
-  }
-};
+constexpr int64_t kLongestReply = 100'000;
 
 }  // namespace
 
-Script write_script(json::Value request, size_t request_bytes, const std::string& id, int64_t created) {
+Script::Script(json::Value request, std::string id, size_t prompt_tokens)
+    : id_(std::move(id)),
+      prompt_tokens_(prompt_tokens),
+      wants_usage_(request["stream_options"]["include_usage"].is_true()) {
   // Like Qwen3, it thinks unless it is told not to.
   const json::Value told = request["chat_template_kwargs"]["enable_thinking"];
   const bool thinks = told.is_set() ? told.is_true() : !request["reasoning_effort"].equals("none");
-  auto allowance = static_cast<size_t>(
-      request["max_completion_tokens"].integer().value_or(request["max_tokens"].integer().value_or(INT32_MAX)));
-  Reply reply{id, created, request_bytes / 4};
-  if (thinks) reply.thoughts = take_words(kThoughts, allowance);
-  reply.answer = take_words(thinks ? kCarefulAnswer : kQuickAnswer, allowance);
-  reply.finish_reason = allowance == 0 ? "length" : "stop";
+  if (thinks) thoughts_ = split(kThoughts, ' ');
+  answer_ = split(thinks ? kCarefulAnswer : kQuickAnswer, ' ');
+  const int64_t given =
+      request["max_completion_tokens"].integer().value_or(request["max_tokens"].integer().value_or(kLongestReply));
+  const auto limit = static_cast<size_t>(std::clamp<int64_t>(given, 1, kLongestReply));
+  tokens_ = request["ignore_eos"].is_true() ? limit : std::min(limit, thoughts_.size() + answer_.size());
+  finish_reason_ = tokens_ == limit ? "length" : "stop";
+}
 
-  const bool streams = request["stream"].is_true();
-  return {streams, reply.thoughts.size() + reply.answer.size(),
-          streams ? reply.events(request["stream_options"]["include_usage"].is_true()) : std::vector{reply.body()}};
+std::string Script::word(size_t index) const {
+  const std::string_view gap = index == 0 || index == thoughts_.size() ? "" : " ";
+  return concat(gap,
+                index < thoughts_.size() ? thoughts_[index] : answer_[(index - thoughts_.size()) % answer_.size()]);
+}
+
+json::Writer Script::begin(std::string_view object) const {
+  json::Writer out;
+  out.begin_object()
+      .field("id", id_)
+      .field("object", object)
+      .field("created", std::time(nullptr))
+      .field("model", kModel);
+  out.key("choices").begin_array();
+  return out;
+}
+
+std::string Script::end_with_usage(json::Writer& out, size_t cached) const {
+  out.end_array()
+      .key("usage")
+      .begin_object()
+      .field("prompt_tokens", prompt_tokens_)
+      .field("completion_tokens", tokens_);
+  out.field("total_tokens", prompt_tokens_ + tokens_)
+      .key("prompt_tokens_details")
+      .begin_object()
+      .field("cached_tokens", cached)
+      .end_object();
+  out.key("completion_tokens_details").begin_object().field("reasoning_tokens", std::min(tokens_, thoughts_.size()));
+  return out.end_object().end_object().end_object().take();
+}
+
+std::string Script::body(size_t cached) const {
+  std::string texts[2];
+  for (size_t i = 0; i < tokens_; ++i) texts[i < thoughts_.size() ? 0 : 1] += word(i);
+  json::Writer out = begin("chat.completion");
+  out.begin_object()
+      .field("index", 0)
+      .key("message")
+      .begin_object()
+      .field("role", "assistant")
+      .field("content", texts[1]);
+  out.key("reasoning").raw(texts[0].empty() ? "null" : json::quoted(texts[0]));
+  return end_with_usage(out.end_object().field("finish_reason", finish_reason_).end_object(), cached);
+}
+
+std::string Script::events(size_t from, size_t to, size_t cached) const {
+  std::string all;
+  for (size_t i = from; i < to; ++i) {
+    json::Writer out = begin("chat.completion.chunk");
+    out.begin_object().field("index", 0).key("delta").begin_object();
+    if (i == 0) out.field("role", "assistant");
+    out.field(i < thoughts_.size() ? "reasoning" : "content", word(i)).end_object();
+    out.key("finish_reason").raw(i + 1 == tokens_ ? json::quoted(finish_reason_) : "null");
+    append(all, "data: ", out.end_object().end_array().end_object().take(), "\n\n");
+  }
+  if (to < tokens_) return all;
+  if (json::Writer out = begin("chat.completion.chunk"); wants_usage_)
+    append(all, "data: ", end_with_usage(out, cached), "\n\n");
+  return all += "data: [DONE]\n\n";
 }
 
 }  // namespace reckon::sim

@@ -1,21 +1,35 @@
 // What a simulated Qwen3 replica says to a chat request. The words are canned; the form is vLLM's.
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "json/document.h"
+#include "json/writer.h"
 
 namespace reckon::sim {
 
 constexpr std::string_view kModel = "Qwen/Qwen3-32B-simulated";
 
-struct Script {
-  bool streams = false;
-  size_t tokens = 0;
-  std::vector<std::string> parts;  // The events of a stream, or one whole body.
-};
+// A word stands for a token. With ignore_eos, the answer goes on up to the limit.
+class Script {
+ public:
+  Script(json::Value request, std::string id, size_t prompt_tokens);
 
-Script write_script(json::Value request, size_t request_bytes, const std::string& id, int64_t created);
+  [[nodiscard]] size_t tokens() const { return tokens_; }
+  [[nodiscard]] size_t prompt_tokens() const { return prompt_tokens_; }
+  [[nodiscard]] std::string events(size_t from, size_t to, size_t cached) const;
+  [[nodiscard]] std::string body(size_t cached) const;
+
+ private:
+  [[nodiscard]] std::string word(size_t index) const;
+  [[nodiscard]] json::Writer begin(std::string_view object) const;
+  std::string end_with_usage(json::Writer& out, size_t cached) const;
+
+  std::string id_;
+  size_t prompt_tokens_;
+  bool wants_usage_;
+  std::vector<std::string_view> thoughts_;
+  std::vector<std::string_view> answer_;
+  size_t tokens_;
+  std::string_view finish_reason_;
+};
 
 }  // namespace reckon::sim

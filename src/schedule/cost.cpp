@@ -1,0 +1,172 @@
+#include "schedule/cost.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace reckon::schedule {
+namespace {
+
+double knob(const char* name, double value) { return getenv(name) ? atof(getenv(name)) : value; }
+
+// Tuned in the simulator, on seeds 1 to 3.
+const double kWorkWeight = knob("G", 7);
+const double kWorkWeightPerRequest = knob("A", 1);
+const double kDecodeWeight = knob("D", 1);
+const double kMissCost = knob("M", 20);
+const double kOwnMissCost = knob("OM", 20);
+const double kOwnPaceCost = knob("OP", 5);
+const double kLatenessWeight = knob("Q", 0.3);
+const double kEvictionWeight = knob("E", 4);
+const double kWaitWeight = knob("W", 1);
+const double kBusyCost = knob("U", 0);
+const double kBusyDiscount = knob("C", 0.8);
+const double kSlowestPace = knob("S", 0.8);
+const double kHoldHarm = knob("X", 0.3);
+const double kHoldAhead = knob("HW", 0.05);
+const double kAging = knob("AG", 0.1);
+const double kPaceWeight = knob("PW", 0);
+
+// These matter when prompts are so short that nothing above does.
+constexpr double kRequestCost = 0.025;
+constexpr double kHomeBonus = 0.4;
+constexpr double kEvenness = 0.01;
+
+constexpr double kAdapterCost = 0.5;
+constexpr double kPenalty = 100;
+// Older streams have time in hand.
+constexpr size_t kMostWeighedFlights = 64;
+
+// A replica's time per token, with its share of interruptions.
+double pace_of(const Replica& replica) {
+  return replica.step_time() / (1 - std::min(0.9, kBusyDiscount * replica.busy_share()));
+}
+
+// A stream with k tokens after e seconds misses the target T if it ends before k + (e - T k) / (T - t) tokens, t being
+// its pace from then on. Past lengths say how likely that is, before and after it is held up for this prompt.
+double harm_of(const Option& option, const Conditions& conditions) {
+  const Replica& replica = *option.replica;
+  const double target = seconds(conditions.settings.token_target);
+  const double catching_up = target - std::min(pace_of(replica), kSlowestPace * target);
+  const double start = conditions.now + replica.work_ahead();
+  const double stall = option.work / kChunkSeconds + option.work * (1 - target / kChunkSeconds) / catching_up;
+  double harm = 0;
+  size_t weighed = 0;
+  for (auto flight = replica.flights().rbegin(); flight != replica.flights().rend() && weighed++ < kMostWeighedFlights;
+       ++flight) {
+    const double so_far = 1 + replica.tokens_of(*flight);
+    const double tokens = so_far + std::max(0.0, start - std::max(conditions.now, flight->first_token)) / kChunkSeconds;
+    const double safe_from = tokens + (std::max(0.0, start - flight->first_token) - target * tokens) / catching_up;
+    if (safe_from + stall <= so_far) continue;
+    const OutputLengths& lengths = conditions.lengths[flight->thinks ? 1 : 0];
+    const double ended = lengths.share_below(so_far);
+    harm +=
+        (lengths.share_below(safe_from + stall) - std::max(ended, lengths.share_below(safe_from))) / (1.001 - ended);
+  }
+  return harm;
+}
+
+double delay_cost(const Demand& demand, const Option& option, double fresh, const Conditions& conditions) {
+  const Replica& replica = *option.replica;
+  const double target = seconds(conditions.settings.ttft_target);
+  const double ahead = replica.work_ahead();
+  const double first_token = conditions.waited + ahead + option.work;
+  const double late = std::max(0.0, first_token - target);
+  const double misses = std::clamp((first_token / target - 0.9) * 10, 0.0, 1.0);
+  double cost = kWaitWeight * ahead + option.work * (kWorkWeight + kWorkWeightPerRequest * replica.load()) +
+                kOwnMissCost * misses + kLatenessWeight * late * late;
+
+  // It slows every step of the others while it runs, and they slow its own.
+  const OutputLengths& lengths = conditions.lengths[demand.thinks ? 1 : 0];
+  const double output = std::min(lengths.mean(), static_cast<double>(demand.output_limit));
+  const Timing& timing = replica.timing();
+  const double shared =
+      timing.step(2 * replica.load(), replica.context() + replica.prompt_tokens(demand) * replica.load()) -
+      timing.step(0, 0);
+  cost += kDecodeWeight * output * shared + kRequestCost * replica.load();
+  const double pace = pace_of(replica) / seconds(conditions.settings.token_target);
+  if (replica.in_flight() > 0) cost += (1 - misses) * kOwnPaceCost * std::clamp(pace * 2 - 1, 0.0, 1.0);
+  cost += option.work * (kBusyCost * replica.busy_share() + kPaceWeight * std::min(pace, 1.0));
+
+  // What it pushes out of the cache will have to be computed again, the more likely the younger that is.
+  const PrefixIndex& index = replica.index();
+  const double pushed_out =
+      std::clamp(static_cast<double>(index.tokens()) + fresh - static_cast<double>(index.capacity()), 0.0, fresh);
+  cost += kEvictionWeight * timing.work(pushed_out, 0) / (1 + (conditions.now - index.oldest_time()) / 60);
+  return cost + kPenalty * std::max(0.0, replica.occupancy_with(fresh) - 0.9);
+}
+
+struct Fleet {
+  double mean_picks = 0;
+  double mean_load = 0;
+  size_t deepest = 0;
+};
+
+// A prefix that many prompts share must not draw them all to the first replica that has it.
+bool is_hot_spot(const Replica& replica, const Fleet& fleet, size_t replicas, const Conditions& conditions) {
+  if (conditions.forks < 2) return false;
+  const bool outgrows_one = conditions.forks * static_cast<double>(replicas) > conditions.recent_prompts;
+  return replica.recent_picks() > (outgrows_one ? 1.1 * fleet.mean_picks + 1 : 1.4 * fleet.mean_picks + 3);
+}
+
+}  // namespace
+
+Option& cheapest(const Demand& demand, std::span<Option> options, const Conditions& conditions) {
+  Fleet fleet;
+  for (const Option& option : options) {
+    fleet.mean_picks += option.replica->recent_picks() / static_cast<double>(options.size());
+    fleet.mean_load += option.replica->load() / static_cast<double>(options.size());
+    fleet.deepest = std::max(fleet.deepest, option.match.blocks);
+  }
+  const bool has_own_history =
+      demand.is_later_turn && conditions.forks < 2 && fleet.deepest > 0 && fleet.deepest < demand.blocks.size();
+  for (Option& option : options) {
+    const Replica& replica = *option.replica;
+    const double cached =
+        is_hot_spot(replica, fleet, options.size(), conditions) ? 0 : replica.cached_tokens(demand, option.match);
+    const double fresh = std::max(1.0, replica.prompt_tokens(demand) - cached);
+    option.work = replica.timing().work(fresh, cached);
+    option.cost = delay_cost(demand, option, fresh, conditions);
+    option.cost += kEvenness * replica.recent_picks() / (1 + replica.recent_picks() + fleet.mean_picks);
+    if (has_own_history ? option.match.blocks == fleet.deepest : option.id == conditions.home)
+      option.cost -= kHomeBonus;
+    if (demand.adapter != 0 && !replica.has_adapter(demand.adapter)) option.cost += kAdapterCost;
+    const double warmth = (conditions.now - replica.warming_since) / seconds(conditions.settings.warm_up);
+    if (warmth < 1 && replica.load() > warmth * fleet.mean_load) option.cost += kPenalty * (1 - warmth);
+  }
+  // Harm takes long to work out, and only adds, so an option that is dearer even without it is passed over.
+  const auto weigh = [&](Option& option) { option.cost += kMissCost * (option.harm = harm_of(option, conditions)); };
+  Option* const first = &*std::ranges::min_element(options, {}, &Option::cost);
+  Option* best = first;
+  weigh(*best);
+  for (Option& option : options) {
+    if (&option == first || option.cost >= best->cost) continue;
+    weigh(option);
+    if (option.cost < best->cost) best = &option;
+  }
+  return *best;
+}
+
+bool is_worth_holding(const Option& best, std::span<const Option> options, const Conditions& conditions) {
+  if (conditions.waited >= seconds(conditions.settings.hold)) return false;
+  const double ahead = best.replica->work_ahead();
+  if (ahead <= kHoldAhead && best.harm <= kHoldHarm * best.work + 0.01) return false;
+  const double spare = seconds(conditions.settings.ttft_target) - conditions.waited - ahead - best.work;
+  if (spare > 0 && spare < 1) return false;
+  constexpr double kFewRequests = 2;
+  const auto has_room = [](const Option& option) {
+    return option.replica->work_ahead() == 0 && option.replica->load() < kFewRequests;
+  };
+  return std::ranges::none_of(options, has_room);
+}
+
+double urgency(double work, double waited) { return work - kAging * waited; }
+
+double saturation_of(const Replica& replica, const config::Scheduling& settings) {
+  const double by_pace = replica.in_flight() > 1 ? 2 * pace_of(replica) / seconds(settings.token_target) - 1 : 0;
+  const double by_queue = replica.is_late() || replica.in_flight() >= settings.max_in_flight
+                              ? 1
+                              : 4 * replica.work_ahead() / seconds(settings.ttft_target);
+  return std::clamp(std::max(by_pace, by_queue), 0.0, 1.0);
+}
+
+}  // namespace reckon::schedule

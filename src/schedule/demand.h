@@ -1,0 +1,71 @@
+// What the Scheduler is asked and told, and what it answers.
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "base/block.h"
+#include "base/clock.h"
+#include "base/ids.h"
+#include "config/scheduling.h"
+
+namespace reckon::schedule {
+
+struct Demand {
+  TenantId tenant = TenantId::kAnonymous;
+  double weight = 1;  // The tenant's, against others'.
+  std::vector<ReplicaId> candidates;
+  size_t prompt_tokens = 0;
+  std::vector<Block> blocks;
+  uint64_t opening = 0;  // These three are hashes, or 0. The first two are as api::Prefix has them.
+  uint64_t head = 0;
+  uint64_t session = 0;
+  uint64_t adapter = 0;
+  bool is_later_turn = false;
+  bool streams = false;
+  bool thinks = false;
+  size_t output_limit = SIZE_MAX;
+  std::optional<config::Policy> policy;  // In place of the configured one.
+  // With no healthy candidate, try one that is down: it may be back, and the only other answer is an error.
+  bool last_resort = false;
+  bool is_rehearsal = false;  // It is told where it would go, and nothing is counted.
+
+  // Tells apart the sets of replicas that requests wait for.
+  [[nodiscard]] uint64_t lane() const {
+    return candidates.empty()
+               ? 0
+               : static_cast<uint64_t>(candidates.front()) << 32 | static_cast<uint64_t>(candidates.back());
+  }
+};
+
+enum class Ticket : uint64_t {};
+
+// Why that replica.
+enum class Reason : uint8_t { kLoad, kCache, kSession, kHash, kTurn };
+constexpr std::string_view kReasonNames[] = {"load", "cache", "session", "hash", "turn"};
+
+struct Placement {
+  enum class State : uint8_t { kQueued, kPlaced, kNoReplica, kQueueFull, kWaitedTooLong };
+
+  Ticket ticket{};
+  State state = State::kQueued;
+  ReplicaId replica{};
+  Reason reason = Reason::kLoad;
+  size_t cached_tokens = 0;  // Predicted, as is the next.
+  size_t prompt_tokens = 0;
+  uint32_t visit = 0;  // Names this prompt in the replica's index.
+  Duration held{};
+};
+
+// What the end of a request says about its replica. A 4xx is the client's doing, so the replica served it.
+enum class Verdict : uint8_t { kServed, kFailed, kUnreachable };
+
+// As the replica reported them.
+struct Counts {
+  std::optional<int64_t> input;
+  std::optional<int64_t> output;
+  std::optional<int64_t> cached;
+};
+
+}  // namespace reckon::schedule

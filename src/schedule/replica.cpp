@@ -1,0 +1,162 @@
+#include "schedule/replica.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace reckon::schedule {
+namespace {
+
+constexpr double kBusyMemory = 20;
+constexpr size_t kMostAdapters = 64;
+// Smaller hits are lost in the rounding to blocks and in a template's own tokens.
+constexpr double kTellingTokens = 512;
+
+}  // namespace
+
+void Replica::advance(double now) {
+  const double elapsed = now - now_;
+  if (elapsed <= 0) return;
+  const double busy = std::min(elapsed, backlog_);
+  backlog_ -= busy;
+  busy_ += busy;
+  if (!flights_.empty()) steps_ += (elapsed - busy) / step_time() + busy / kChunkSeconds;
+  busy_share_ += (busy - busy_share_ * elapsed) / (kBusyMemory + elapsed);
+  now_ = now;
+}
+
+// A stream without its first token shows that work is left, whatever was predicted.
+double Replica::work_ahead() const {
+  const double strangers_waiting = has_gauges() ? static_cast<double>(std::min(strangers_, gauges_.waiting)) : 0;
+  return std::max(backlog_, due_.empty() ? 0 : 0.15 * pending_) + strangers_waiting * kChunkSeconds;
+}
+
+bool Replica::is_late() const {
+  return (!due_.empty() && now_ > due_.begin()->second + 2 * usual_delay_ + 0.2) ||
+         (has_gauges() && gauges_.waiting > 0 && gauges_.occupancy > 0.9);
+}
+
+double Replica::occupancy_with(double tokens) const {
+  if (!has_gauges()) return 0;
+  return gauges_.occupancy + (gauges_.cache_tokens > 0 ? tokens / static_cast<double>(gauges_.cache_tokens) : 0);
+}
+
+bool Replica::has_adapter(uint64_t adapter) const { return std::ranges::count(gauges_.adapters, adapter) > 0; }
+
+// An engine keeps only whole blocks, and always computes a prompt's last token.
+double Replica::cached_tokens(const Demand& demand, PrefixIndex::Match match) const {
+  if (match.blocks == 0) return 0;
+  const double scale = match.scale > 0 ? match.scale : scale_;
+  const double tokens =
+      std::min(demand.blocks[match.blocks - 1].end * scale, static_cast<double>(demand.prompt_tokens) * scale - 1);
+  const auto block = static_cast<double>(std::max<size_t>(gauges_.block_tokens, 1));
+  return std::max(0.0, std::floor(tokens / block) * block);
+}
+
+Replica::Flights::iterator Replica::add(const Demand& demand, Ticket ticket, PrefixIndex::Match match) {
+  const double cached = cached_tokens(demand, match);
+  const double fresh = std::max(1.0, prompt_tokens(demand) - cached);
+  Flight flight{ticket, demand.tenant, demand.streams, demand.thinks, static_cast<double>(demand.prompt_tokens),
+                fresh,  cached};
+  flight.visit = index_.insert(demand.blocks, demand.tenant, now_);
+  flight.matched_visit = match.visit;
+  flight.sent = now_;
+  flight.work = timing_.work(fresh, cached);
+  flight.work_up_to = all_work_ += flight.work;
+  backlog_ += flight.work;
+  flight.reported = flight.first_token = now_ + backlog_;
+  flight.steps = steps_ + backlog_ / kChunkSeconds;
+  flight.busy = busy_ + backlog_;
+  if (demand.streams) {
+    due_[ticket] = flight.first_token;
+    pending_ += flight.work;
+  }
+  context_ += fresh + cached;
+  ++recent_picks_;
+  if (demand.adapter != 0 && !has_adapter(demand.adapter) && gauges_.adapters.size() < kMostAdapters)
+    gauges_.adapters.push_back(demand.adapter);
+  return flights_.insert(flights_.end(), flight);
+}
+
+// Prompts are read in order, so this one's time began when it was sent or when the one before it ended.
+void Replica::first_token(Flight& flight) {
+  if (due_.erase(flight.ticket) == 0) return;
+  if (flight.sent >= last_first_token_ || flight.work > kChunkSeconds) {
+    timing_.learn_prefill(flight.fresh, flight.cached, now_ - std::max(flight.sent, last_first_token_));
+  }
+  const double delay = std::max(0.0, now_ - flight.first_token);
+  usual_delay_ = delay < usual_delay_ ? delay : std::lerp(usual_delay_, delay, 0.01);
+  pending_ = due_.empty() ? 0 : pending_ - flight.work;
+  backlog_ = std::min(all_work_ - flight.work_up_to, std::max(pending_, backlog_));
+
+  last_first_token_ = flight.reported = flight.first_token = now_;
+  flight.steps = steps_;
+  flight.busy = busy_;
+}
+
+void Replica::progress(Flight& flight, size_t new_tokens) {
+  const auto tokens = static_cast<double>(new_tokens);
+  const double elapsed = now_ - flight.reported;
+  const double busy = std::max(0.0, busy_ - flight.busy);
+  if (tokens >= 8 && elapsed > 2 * busy) timing_.learn_step(load(), context_, (elapsed - busy) / tokens);
+  context_ += tokens;
+  flight.tokens += tokens;
+  flight.reported = now_;
+  flight.steps = steps_;
+  flight.busy = busy_;
+}
+
+// A hit that did not happen shows that the cache holds less than was thought. It is then trusted again slowly.
+void Replica::learn(Flight& flight, const Counts& counts) {
+  if (!flight.streams && counts.output) progress(flight, static_cast<size_t>(*counts.output));
+  const double scale = static_cast<double>(counts.input.value_or(0)) / flight.estimated_tokens;
+  if (scale > 0.4 && scale < 5) {
+    index_.set_scale(flight.visit, static_cast<float>(scale));
+    if (flight.estimated_tokens > 100) scale_ = std::lerp(scale_, scale, 0.05);
+  }
+  reports_hits_ = reports_hits_ || counts.cached > 0;
+  if (!reports_hits_ || !counts.cached || flight.cached < kTellingTokens) return;
+  const bool missed = static_cast<double>(*counts.cached) < flight.cached / 2;
+  const double held =
+      missed ? static_cast<double>(index_.tokens_since(flight.matched_visit)) / static_cast<double>(index_.capacity())
+             : 0;
+  usable_share_ = std::clamp(usable_share_ * (missed && held > 0.1 ? std::lerp(1.0, held, 0.2) : 1.0005), 0.05, 1.0);
+  fit_index();
+}
+
+void Replica::remove(Flights::iterator flight) {
+  if (due_.erase(flight->ticket) > 0) {
+    pending_ -= flight->work;
+    backlog_ = std::max(0.0, backlog_ - flight->work);
+  }
+  context_ -= flight->fresh + flight->cached + flight->tokens;
+  flights_.erase(flight);
+  if (flights_.empty()) context_ = backlog_ = pending_ = 0;
+}
+
+void Replica::take_gauges(Gauges gauges) {
+  // The count is a moment old, so it may hold requests of ours that have ended since.
+  const size_t seen = gauges.running + gauges.waiting;
+  strangers_ = seen > in_flight() + 1 ? seen - in_flight() : 0;
+  if (gauges.adapters.empty()) gauges.adapters = std::move(gauges_.adapters);
+  gauges_ = std::move(gauges);
+  gauges_time_ = now_;
+  fit_index();
+}
+
+void Replica::set_cache_size(size_t tokens) {
+  cache_size_ = tokens;
+  fit_index();
+}
+
+void Replica::set_mirrored(bool is_mirrored) {
+  is_mirrored_ = is_mirrored;
+  fit_index();
+}
+
+// With KV events, they say what is dropped, and the size is only a bound.
+void Replica::fit_index() {
+  const auto size = static_cast<double>(gauges_.cache_tokens > 0 ? gauges_.cache_tokens : cache_size_);
+  index_.set_capacity(std::max<size_t>(1, static_cast<size_t>(size / scale_ * (is_mirrored_ ? 1.5 : usable_share_))));
+}
+
+}  // namespace reckon::schedule

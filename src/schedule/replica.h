@@ -1,0 +1,120 @@
+// The Scheduler's picture of one replica: its health, its requests, its cache and its speed. Times are in seconds.
+#pragma once
+
+#include <list>
+#include <map>
+
+#include "base/gauges.h"
+#include "schedule/prefix_index.h"
+#include "schedule/timing.h"
+
+namespace reckon::schedule {
+
+// While prompts are being read, running requests get a token about this often.
+constexpr double kChunkSeconds = 0.25;
+
+struct Flight {
+  Ticket ticket;
+  TenantId tenant;
+  bool streams;
+  bool thinks;
+  double estimated_tokens;  // Of the prompt, from its bytes.
+  double fresh;             // Predicted, in real tokens, as is the next.
+  double cached;
+  uint32_t visit = 0;
+  uint32_t matched_visit = 0;
+  double sent = 0;
+  double work = 0;
+  double work_up_to = 0;   // The replica's work in all, up to this request's.
+  double first_token = 0;  // Predicted until it comes.
+  double tokens = 0;       // As of the last report, when the replica's clocks stood at the next three.
+  double reported = 0;
+  double steps = 0;
+  double busy = 0;
+};
+
+class Replica {
+ public:
+  using Flights = std::list<Flight>;
+
+  // Set by the Scheduler.
+  uint64_t identity = 0;  // The same on every router.
+  bool healthy = true;
+  bool retired = false;
+  bool closed = false;  // An operator drains it.
+  size_t failures = 0;
+  Instant ejected_until;
+  double warming_since = -1e9;
+  uint64_t last_pick = 0;
+
+  [[nodiscard]] bool is_available(Instant now) const { return healthy && !retired && !closed && now >= ejected_until; }
+
+  // Moves its clocks on. The rest is as of the last call.
+  void advance(double now);
+  Flights::iterator add(const Demand& demand, Ticket ticket, PrefixIndex::Match match);
+  void first_token(Flight& flight);
+  void progress(Flight& flight, size_t new_tokens);
+  void learn(Flight& flight, const Counts& counts);
+  void remove(Flights::iterator flight);
+  void take_gauges(Gauges gauges);
+  void set_cache_size(size_t tokens);
+  void set_mirrored(bool is_mirrored);
+
+  [[nodiscard]] const Flights& flights() const { return flights_; }
+  [[nodiscard]] size_t in_flight() const { return flights_.size(); }
+  [[nodiscard]] size_t prefilling() const { return due_.size(); }
+  [[nodiscard]] double load() const {
+    return static_cast<double>(in_flight() + strangers_);
+  }  // With other routers' requests.
+  [[nodiscard]] double context() const { return context_; }
+  [[nodiscard]] double work_ahead() const;
+  [[nodiscard]] double busy_share() const { return busy_share_; }
+  [[nodiscard]] double step_time() const { return timing_.step(load(), context_); }
+  [[nodiscard]] double tokens_of(const Flight& flight) const {
+    return flight.tokens + std::max(0.0, steps_ - flight.steps);
+  }
+  [[nodiscard]] bool is_mirrored() const { return is_mirrored_; }
+  [[nodiscard]] double recent_picks() const { return recent_picks_; }
+  [[nodiscard]] bool is_late() const;  // A first token is well overdue, or requests wait for room.
+  [[nodiscard]] bool has_gauges() const { return now_ - gauges_time_ < 5; }
+  [[nodiscard]] double occupancy_with(double tokens) const;
+  [[nodiscard]] bool has_adapter(uint64_t adapter) const;
+  [[nodiscard]] double prompt_tokens(const Demand& demand) const {
+    return static_cast<double>(demand.prompt_tokens) * scale_;
+  }
+  [[nodiscard]] double cached_tokens(const Demand& demand, PrefixIndex::Match match) const;
+  [[nodiscard]] const Timing& timing() const { return timing_; }
+  [[nodiscard]] const PrefixIndex& index() const { return index_; }
+  PrefixIndex& index() { return index_; }
+  void fade_picks(double factor) { recent_picks_ *= factor; }
+
+ private:
+  void fit_index();
+
+  Flights flights_;
+  std::map<Ticket, double> due_;  // When each stream's first token is expected.
+  PrefixIndex index_{0};
+  Timing timing_;
+  Gauges gauges_;
+  double gauges_time_ = -1e9;
+  size_t strangers_ = 0;
+  size_t cache_size_ = 0;  // As configured.
+  double usable_share_ = 1;
+  bool is_mirrored_ = false;
+  bool reports_hits_ = false;
+  double scale_ = 1;  // Real tokens per estimated one.
+
+  double now_ = 0;
+  double context_ = 0;
+  double backlog_ = 0;
+  double pending_ = 0;  // The work of the streams that have no first token yet.
+  double all_work_ = 0;
+  double last_first_token_ = 0;
+  double usual_delay_ = 0;
+  double busy_ = 0;  // Time spent on prompts, in all.
+  double steps_ = 0;
+  double busy_share_ = 0;
+  double recent_picks_ = 0;
+};
+
+}  // namespace reckon::schedule

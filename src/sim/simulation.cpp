@@ -1,0 +1,300 @@
+#include "sim/simulation.h"
+
+#include <queue>
+
+#include "base/text.h"
+#include "schedule/scheduler.h"
+#include "sim/baselines.h"
+#include "sim/scoreboard.h"
+#include "sim/workload.h"
+
+namespace reckon::sim {
+namespace {
+
+using schedule::Placement;
+
+constexpr std::string_view kOwnPolicies[] = {"auto", "least-load", "round-robin", "session",
+                                             "prefix-hash"};  // As config::Policy.
+constexpr double kBaselinePoll = 0.05;
+constexpr size_t kTokensPerReport = 32;
+constexpr double kBetweenFaults = 15;
+
+Instant instant_of(double time) { return Instant() + std::chrono::ceil<Duration>(std::chrono::duration<double>(time)); }
+
+class Simulation {
+ public:
+  Simulation(const Trace& trace, const Scenario& scenario)
+      : scenario_(scenario),
+        settings_(scenario.scheduling),
+        workload_(trace, scenario),
+        scoreboard_(settings_),
+        random_(Random::mix(scenario.seed)) {
+    const auto* own = std::ranges::find(kOwnPolicies, scenario.policy);
+    if (own == std::end(kOwnPolicies)) baseline_.emplace(scenario.policy, scenario.seed);
+    if (!baseline_) settings_.policy = static_cast<config::Policy>(own - kOwnPolicies);
+    settings_.is_shared = scenario.flood > 0;
+    for (size_t i = 0; i < scenario.replicas; ++i) {
+      Node& node = nodes_.emplace_back(Engine(scenario.hardware[i % scenario.hardware.size()], trace.block_tokens));
+      node.sight = {&node.engine, i};
+    }
+    publish_fleet();
+  }
+
+  Report run() {
+    for (const Job& job : workload_.first_jobs()) add_job(job);
+    events_.push({0, Kind::kPoll});
+    if (scenario_.has_faults) events_.push({kBetweenFaults, Kind::kFault});
+    while (open_ > 0) {
+      const auto wakeup = scheduler_.next_wakeup();
+      if (wakeup && *wakeup <= instant_of(events_.top().time)) {
+        now_ = std::max(now_, seconds(wakeup->time_since_epoch()));
+        scheduler_.wake(std::max(*wakeup, instant()));
+      } else {
+        const Event event = events_.top();
+        events_.pop();
+        now_ = std::max(now_, event.time);
+        handle(event);
+      }
+      if (queued_.empty()) continue;
+      for (const Placement& placement : scheduler_.take_resolved())
+        settle(queued_.extract(placement.ticket).mapped(), placement);
+    }
+    const bool leaks = std::ranges::any_of(scheduler_.replicas(), [](const auto& entry) {
+      return entry.second.in_flight() + entry.second.prefilling() > 0;
+    });
+    if (leaks || scheduler_.queued() > 0) broken("it still counts requests that have ended");
+    for (const Node& node : nodes_) counted_.preemptions += node.engine.preemptions();
+    return scoreboard_.report(counted_, nodes_.size());
+  }
+
+ private:
+  enum class Kind : uint8_t { kArrival, kStep, kPoll, kFault };
+  struct Event {
+    double time;
+    Kind kind;
+    size_t index = 0;
+    auto operator<=>(const Event&) const = default;
+  };
+  struct Node {
+    explicit Node(Engine own) : engine(std::move(own)) {}
+    Engine engine;
+    Sight sight{};
+    bool is_stepping = false;
+    bool is_up = true;
+    bool is_member = true;
+  };
+  struct Request {
+    Job job;
+    std::vector<Block> blocks{};
+    schedule::Ticket ticket{};
+    size_t predicted = 0;
+    size_t pending = 0;
+    double first_token = 0;
+  };
+
+  [[noreturn]] static void broken(std::string cause) {
+    fail(Fault::kSystem, "the scheduler broke an invariant", std::move(cause), "report this, with the seed");
+  }
+  [[nodiscard]] Instant instant() const { return instant_of(now_); }
+  static ReplicaId id_of(size_t index) { return ReplicaId{static_cast<uint32_t>(index)}; }
+
+  void publish_fleet() {
+    candidates_.clear();
+    sights_.clear();
+    for (size_t i = 0; i < nodes_.size(); ++i) {
+      if (nodes_[i].is_member) candidates_.push_back(id_of(i));
+      if (nodes_[i].is_member && nodes_[i].is_up) sights_.push_back(&nodes_[i].sight);
+    }
+    scheduler_.configure(settings_, {}, {candidates_.begin(), candidates_.end()}, instant());
+    for (size_t i = 0; i < nodes_.size(); ++i) scheduler_.set_health(id_of(i), nodes_[i].is_up, instant());
+  }
+
+  void add_job(const Job& job) {
+    events_.push({job.arrival, Kind::kArrival, requests_.size()});
+    requests_.push_back({job});
+    ++open_;
+  }
+
+  void handle(const Event& event) {
+    switch (event.kind) {
+      case Kind::kArrival: return submit(event.index);
+      case Kind::kStep: return end_step(event.index);
+      case Kind::kPoll: return poll();
+      case Kind::kFault: return disturb();
+    }
+  }
+
+  // The Scheduler is told what a request's bytes would tell it, and never how long its reply will be.
+  void submit(size_t index) {
+    Request& request = requests_[index];
+    request.blocks = workload_.blocks(request.job);
+    const size_t prompt = request.job.request->prompt;
+    if (baseline_) return send(index, sights_[baseline_->pick(sights_, request.blocks, prompt)]->index);
+    const uint64_t opening =
+        request.blocks.empty() ? index : request.blocks[std::min<size_t>(1, request.blocks.size() - 1)].hash;
+    const bool is_session = request.job.session != nullptr;
+    const Placement placement =
+        scheduler_.submit({.tenant = request.job.tenant,
+                           .candidates = candidates_,
+                           .prompt_tokens = prompt,
+                           .blocks = request.blocks,
+                           .opening = is_session ? request.job.scope : opening,
+                           .head = request.blocks.empty() ? index : request.blocks[0].hash,
+                           .is_later_turn = is_session && request.job.request != request.job.session->data(),
+                           .streams = true},
+                          instant());
+    request.ticket = placement.ticket;
+    placement.state == Placement::State::kQueued ? static_cast<void>(queued_[placement.ticket] = index)
+                                                 : settle(index, placement);
+  }
+
+  void settle(size_t index, const Placement& placement) {
+    Request& request = requests_[index];
+    if (placement.state == Placement::State::kNoReplica) return events_.push({now_ + 0.1, Kind::kArrival, index});
+    if (placement.state != Placement::State::kPlaced) {
+      counted_.refused += request.job.is_scored ? 1 : 0;
+      return close(index);
+    }
+    const auto replica = static_cast<size_t>(placement.replica);
+    if (!nodes_[replica].is_member || !nodes_[replica].is_up) broken("it chose a replica that is gone");
+    request.predicted = placement.cached_tokens;
+    if (request.job.is_scored) counted_.longest_hold = std::max(counted_.longest_hold, seconds(placement.held));
+    send(index, replica);
+  }
+
+  void send(size_t index, size_t replica) {
+    Request& request = requests_[index];
+    Node& node = nodes_[replica];
+    const TracedRequest& traced = *request.job.request;
+    if (!node.engine.can_hold(size_t{traced.prompt} + traced.output)) {
+      fail(Fault::kBadInput, "cannot simulate this trace",
+           concat("a request of ", traced.prompt, " tokens does not fit a replica's cache"),
+           "choose other --hardware, or leave it out");
+    }
+    const size_t matched = baseline_ ? node.engine.cache().match(request.blocks) : 0;
+    request.pending = traced.prompt - (matched > 0 ? request.blocks[matched - 1].end : 0);
+    node.sight.pending += request.pending;
+    ++node.sight.load;
+    node.engine.add({index, request.blocks, traced.prompt, traced.output});
+    begin_step(replica);
+  }
+
+  void begin_step(size_t replica) {
+    Node& node = nodes_[replica];
+    if (node.is_stepping || !node.engine.has_work()) return;
+    node.is_stepping = true;
+    events_.push({now_ + node.engine.begin_step(), Kind::kStep, replica});
+  }
+
+  void end_step(size_t replica) {
+    Node& node = nodes_[replica];
+    node.engine.end_step([&](const Sequence& sequence) {
+      if (sequence.generated > 1 && sequence.generated % kTokensPerReport != 0 && sequence.generated < sequence.output)
+        return;
+      Request& request = requests_[sequence.id];
+      if (sequence.generated == 1) {
+        request.first_token = now_;
+        node.sight.pending -= std::exchange(request.pending, 0);
+        scheduler_.first_token(request.ticket, instant());
+      }
+      if (sequence.generated % kTokensPerReport == 0) scheduler_.progress(request.ticket, kTokensPerReport, instant());
+      if (sequence.generated == sequence.output) finished_.push_back(sequence);
+    });
+    node.is_stepping = false;
+    for (const Sequence& sequence : finished_) finish(sequence, replica);
+    finished_.clear();
+    begin_step(replica);
+  }
+
+  void finish(const Sequence& sequence, size_t replica) {
+    const Request& request = requests_[sequence.id];
+    --nodes_[replica].sight.load;
+    scheduler_.finish(request.ticket, schedule::Verdict::kServed, instant(),
+                      {sequence.prompt, sequence.output, sequence.cached});
+    const double ttft = request.first_token - request.job.arrival + nodes_[replica].engine.hardware().overhead;
+    const double token_time =
+        (now_ - request.first_token) / static_cast<double>(std::max<size_t>(sequence.output - 1, 1));
+    if (request.job.is_scored)
+      scoreboard_.add({replica, sequence.prompt, sequence.cached, request.predicted, ttft, token_time});
+    close(sequence.id);
+  }
+
+  void close(size_t index) {
+    std::vector<Block>().swap(requests_[index].blocks);
+    if (const auto next = workload_.after(requests_[index].job, now_)) add_job(*next);
+    --open_;
+  }
+
+  void poll() {
+    events_.push({now_ + (baseline_ ? kBaselinePoll : seconds(settings_.poll)), Kind::kPoll});
+    for (Node& node : nodes_) {
+      if (!node.is_up || (scenario_.has_faults && random_.below(3) == 0)) continue;
+      node.sight.gauges = node.engine.gauges();
+      if (!baseline_)
+        scheduler_.update(id_of(node.sight.index), instant(),
+                          [&](schedule::Replica& replica) { replica.take_gauges(node.sight.gauges); });
+    }
+  }
+
+  // One replica crashes or comes back, leaves or joins, or loses its cache without a word. The first always stays.
+  void disturb() {
+    events_.push({now_ + kBetweenFaults * 2 * random_.unit(), Kind::kFault});
+    if (nodes_.size() == 1) return;
+    Node& node = nodes_[1 + random_.below(nodes_.size() - 1)];
+    const size_t kind = node.is_up && node.is_member ? random_.below(3) : 3;
+    node.is_up = kind != 0;
+    node.is_member = kind != 1;
+    publish_fleet();
+    if (kind != 0 && kind != 2) return;
+    for (const size_t index : node.engine.crash()) {
+      scheduler_.cancel(requests_[index].ticket, instant());
+      events_.push({now_, Kind::kArrival, index});
+      ++counted_.retries;
+    }
+    node.sight.load = node.sight.pending = 0;
+  }
+
+  const Scenario& scenario_;
+  config::Scheduling settings_;
+  Workload workload_;
+  Scoreboard scoreboard_;
+  Random random_;
+  schedule::Scheduler scheduler_;
+  std::optional<Baseline> baseline_;
+  std::deque<Node> nodes_;
+  std::vector<ReplicaId> candidates_;
+  std::vector<const Sight*> sights_;
+  std::deque<Request> requests_;
+  std::unordered_map<schedule::Ticket, size_t> queued_;
+  std::priority_queue<Event, std::vector<Event>, std::greater<>> events_;
+  std::vector<Sequence> finished_;
+  Report counted_;
+  size_t open_ = 0;
+  double now_ = 0;
+};
+
+}  // namespace
+
+std::vector<std::string> policy_names() {
+  std::vector<std::string> names = Baseline::names();
+  names.insert(names.begin(), std::begin(kOwnPolicies), std::end(kOwnPolicies));
+  return names;
+}
+
+Report simulate(const Trace& trace, const Scenario& scenario) { return Simulation(trace, scenario).run(); }
+
+double find_capacity(const Trace& trace, Scenario scenario) {
+  constexpr size_t kMostRuns = 40;
+  double good = 0;
+  double bad = INFINITY;
+  double stride = 1.1;
+  for (size_t run = 0; run < kMostRuns && bad > good * 1.015 + (trace.is_closed_loop() ? 0.5 : 0); ++run) {
+    (simulate(trace, scenario).is_within_capacity(scenario.scheduling) ? good : bad) = scenario.load;
+    scenario.load =
+        good > 0 && std::isfinite(bad) ? (good + bad) / 2 : scenario.load * (good > 0 ? stride : 1 / stride);
+    stride *= 1.05;
+  }
+  return trace.is_closed_loop() ? std::round(good) : good;
+}
+
+}  // namespace reckon::sim
