@@ -13,11 +13,15 @@ set(RECKON_SANITIZE "" CACHE STRING "memory-errors (ASan and UBSan), thread or f
 include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
 add_subdirectory(src)
+include(cmake/install.cmake)
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   add_executable(bench_kernels EXCLUDE_FROM_ALL bench/kernels.cpp)
   target_link_libraries(bench_kernels PRIVATE kernels)
 endif()
+
+add_executable(bench_inner EXCLUDE_FROM_ALL bench/inner.cpp)
+target_link_libraries(bench_inner PRIVATE schedule classify)
 
 if(RECKON_TESTS)
   enable_testing()

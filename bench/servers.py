@@ -75,8 +75,8 @@ class Server:
 
 
 @contextlib.contextmanager
-def running(port: int, command: Callable[[Path], Sequence[object]], admin_port: int = 0) -> Iterator[Server]:
-    """Yields once the server answers a chat request. `command` is given a folder for its files."""
+def running(port: int, command: Callable[[Path], Sequence[object]], admin_port: int = 0, model: str = MODEL) -> Iterator[Server]:
+    """Yields once the server is ready, or answers a chat request. `command` is given a folder for its files."""
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
         words = list(map(str, command(Path(folder))))
         process = subprocess.Popen(words, stdout=log, stderr=log, cwd=folder, start_new_session=True)
@@ -84,8 +84,9 @@ def running(port: int, command: Callable[[Path], Sequence[object]], admin_port: 
             deadline = time.monotonic() + 90
             while True:
                 with contextlib.suppress(OSError):
-                    ready = not admin_port or fetch(admin_port, "/readyz")[0] == 200
-                    if ready and fetch(port, CHAT, chat_body("Hi"))[0] == 200:
+                    if admin_port and fetch(admin_port, "/readyz")[0] == 200:
+                        break
+                    if not admin_port and fetch(port, CHAT, chat_body("Hi", model=model))[0] == 200:
                         break
                 if process.poll() is not None or time.monotonic() > deadline:
                     raise RuntimeError(f"{words[0]} did not start:\n{Path(log.name).read_text()[-2000:]}")
@@ -128,10 +129,10 @@ def urls(backends: Sequence[int]) -> list[str]:
     return [f"http://127.0.0.1:{port}" for port in backends]
 
 
-def reckon(backends: Sequence[int], mode: str = "auto", **settings: Any) -> Running:
+def reckon(backends: Sequence[int], mode: str = "auto", model: str = MODEL, **settings: Any) -> Running:
     port, admin = free_port(), free_port()
     config = {"listen": port, "admin": {"listen": admin}, "reasoning": {"mode": mode}, **settings}
-    config["models"] = [{"name": MODEL, "replicas": urls(backends)}]
+    config["models"] = [{"name": model, "replicas": urls(backends)}]
     return running(port, lambda at: [RECKON, "serve", "--config", written(at / "reckon.yaml", config)], admin)
 
 
@@ -163,14 +164,14 @@ def envoy(backends: Sequence[int]) -> Running:
 
 
 def cache_aware_router(program: Sequence[str], backends: Sequence[int]) -> Running:
-    port = free_port()
+    port, model = free_port(), json.loads(fetch(backends[0], "/v1/models")[1])["data"][0]["id"]
     flags = ["--host", "127.0.0.1", "--port", port, "--prometheus-host", "127.0.0.1", "--prometheus-port", free_port()]
     flags += ["--policy", "cache_aware", "--log-level", "error", "--worker-urls", *urls(backends)]
-    return running(port, lambda _: [PROGRAMS / program[0], *program[1:], *flags])
+    return running(port, lambda _: [PROGRAMS / program[0], *program[1:], *flags], model=model)
 
 
 PROXIES: dict[str, Callable[[Sequence[int]], Running]] = {
-    "Reckon, passthrough": lambda backends: reckon(backends, "passthrough"),
+    "Reckon, passthrough": lambda backends: reckon(backends, "passthrough", guards={"pii": "off", "injection": "off"}),
     "Reckon, classifying": reckon,
     "Envoy": envoy,
     "smg": lambda backends: cache_aware_router(["smg", "launch", "--disable-tokenizer-autoload"], backends),

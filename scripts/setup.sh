@@ -33,7 +33,8 @@ for group in "$@"; do
     build)
       apt_install ca-certificates ccache cmake g++ ninja-build pkg-config libboost1.81-dev libcli11-dev \
         libcurl4-openssl-dev liblzma-dev libre2-dev libspdlog-dev libssl-dev libutf8proc-dev libxxhash-dev \
-        libyaml-cpp-dev libzstd-dev prometheus-cpp-dev zlib1g-dev libmpack-dev libzmq3-dev
+        libyaml-cpp-dev libzstd-dev prometheus-cpp-dev zlib1g-dev libcjose-dev libjansson-dev libmpack-dev \
+        libzmq3-dev libhiredis-dev libnghttp2-dev libprotobuf-dev protobuf-compiler libjs-chart.js
       ;;
     test)
       apt_install libgmock-dev libgtest-dev libsimde-dev libsimdjson-dev openssl

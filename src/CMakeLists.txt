@@ -7,11 +7,15 @@ function(reckon_library folder)
   target_link_libraries(${folder} PUBLIC ${ARGN})
 endfunction()
 
-# Makes a text file available as a string literal, in <file>.inc.
+# Makes a text file available as a string literal, in <file>.inc, or for one from elsewhere <its name>.inc.
 function(reckon_embed target file)
+  set(name ${file})
+  if(IS_ABSOLUTE ${file})
+    cmake_path(GET file FILENAME name)
+  endif()
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
   file(READ ${file} content)
-  file(CONFIGURE OUTPUT ${file}.inc CONTENT "R\"embedded(@content@)embedded\"\n" @ONLY)
+  file(CONFIGURE OUTPUT ${name}.inc CONTENT "R\"embedded(@content@)embedded\"\n" @ONLY)
   target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 endfunction()
 
@@ -33,15 +37,16 @@ reckon_library(encoder hub store kernels PkgConfig::utf8proc PkgConfig::re2)
 reckon_library(api config decision)
 
 reckon_library(classify encoder config)
-reckon_library(fleet net config PkgConfig::zmq PkgConfig::mpack)
+reckon_library(fleet net api PkgConfig::zmq PkgConfig::mpack)
 
-reckon_library(policy classify api)
+reckon_library(policy classify api net PkgConfig::cjose)
 reckon_library(schedule config)
-reckon_library(audit json decision)
+reckon_library(audit config decision)
 
 reckon_library(router policy schedule audit fleet metrics)
 
-reckon_library(serve router)
+reckon_library(serve router PkgConfig::nghttp2 PkgConfig::hiredis)
+reckon_embed(serve ${CHART_JS})
 reckon_library(sim net api schedule)
 reckon_library(learn policy fleet)
 reckon_embed(learn learn/reasoning_prompts.txt)

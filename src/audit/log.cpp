@@ -1,135 +1,79 @@
 #include "audit/log.h"
 
-#include <cstdio>
-#include <ctime>
-
-#include "base/error.h"
 #include "base/log.h"
-#include "json/writer.h"
 
 namespace reckon::audit {
 namespace {
 
-constexpr int kFormatVersion = 1;
-
-void write_signals(json::Writer& line, const std::vector<SignalRecord>& signals) {
-  line.key("signals").begin_object();
-  for (const SignalRecord& signal : signals) {
-    line.key(signal.name).begin_object();
-    signal.was_read ? line.array("labels", signal.labels) : line.field("skipped", true);
-    if (signal.truncated) line.field("truncated", true);
-    line.end_object();
-  }
-  line.end_object();
-}
-
-void write_guards(json::Writer& line, const GuardRecord& guards) {
-  line.key("guards").begin_object().field("effect", name_of(guards.effect));
-  if (guards.injection) line.field("injection", true);
-  if (!guards.pii.empty()) {
-    line.key("pii").begin_object();
-    for (const auto& [type, count] : guards.pii) line.field(type, count);
-    line.end_object();
-  }
-  if (guards.unchecked_bytes > 0) line.field("unchecked", guards.unchecked_bytes);
-  line.end_object();
-}
-
-double rounded(double value) { return std::round(value * 1000) / 1000; }
+constexpr Duration kRetryPause = 200ms;
+constexpr Duration kLongestIdle = 1min;
 
 }  // namespace
 
-std::string timestamp(WallTime time) {
-  const auto milliseconds = std::chrono::duration_cast<std::chrono::milliseconds>(time.time_since_epoch()).count();
-  const std::time_t whole = milliseconds / 1000;
-  std::tm parts{};
-  char text[32];
-  std::strftime(text, sizeof text, "%FT%T", gmtime_r(&whole, &parts));
-  return concat(text, ".", concat(1000 + milliseconds % 1000).substr(1), "Z");
-}
-
-void write_choices(json::Writer& line, const Decision& d) {
-  const auto text_if_any = [&](std::string_view name, std::string_view text) {
-    if (!text.empty()) line.field(name, text);
-  };
-  line.field("tenant", d.tenant_name).field("route", d.route);
-  if (d.shadow) line.field("shadow", true);
-  text_if_any("rule", d.rule);
-  text_if_any("model", d.model);
-  if (d.fell_back) line.field("fell_back", true);
-  if (d.read_by != ReadBy::kNobody) {
-    line.field("category", d.category).field("confidence", rounded(d.confidence)).field("read_by", name_of(d.read_by));
-  }
-  text_if_any("language", d.language);
-  if (d.cost > 0) line.field("gain", rounded(d.gain)).field("cost", std::round(d.cost));
-  if (d.price > 0) line.field("price", rounded(d.price));
-  if (d.price_factor > 1) line.field("price_factor", rounded(d.price_factor));
-  text_if_any("reasoning", d.reasoning);
-  if (d.why != Why::kNoTemplate) line.field("why", name_of(d.why));
-  if (!d.signals.empty()) write_signals(line, d.signals);
-  if (d.guards.effect != GuardEffect::kNone || d.guards.unchecked_bytes > 0) write_guards(line, d.guards);
-  text_if_any("replica", d.replica);
-  text_if_any("picked_by", d.picked_by);
-  if (!d.replica.empty()) line.field("predicted_cached_tokens", d.predicted_cached);
-  if (d.held > Duration()) line.field("held_ms", rounded(seconds(d.held) * 1000));
-}
-
-std::string format_record(const Decision& d) {
-  json::Writer line;
-  const auto count_if_any = [&](std::string_view name, std::optional<int64_t> count) {
-    if (count) line.field(name, *count);
-  };
-  line.begin_object()
-      .field("version", kFormatVersion)
-      .field("time", timestamp(d.time))
-      .field("request_id", d.request_id);
-  write_choices(line, d);
-  line.field("attempts", d.attempts).field("status", d.status).field("outcome", name_of(d.outcome));
-  count_if_any("input_tokens", d.usage.input);
-  count_if_any("output_tokens", d.usage.output);
-  count_if_any("cached_tokens", d.usage.cached);
-  count_if_any("reasoning_tokens", d.usage.reasoning);
-  if (d.first_token) line.field("first_token_ms", rounded(seconds(*d.first_token) * 1000));
-  return line.field("duration_ms", rounded(seconds(d.duration) * 1000)).end_object().take() + "\n";
-}
-
 Log::Log() : writer_([this](const std::stop_token& stop) { keep_writing(stop); }) {}
 
-void Log::write_to(std::shared_ptr<File> file) {
+void Log::write_to(std::shared_ptr<Journal> journal) {
   const std::lock_guard lock(mutex_);
-  is_on_ = file != nullptr;
-  if (file) file_ = std::move(file);
+  is_on_ = journal != nullptr;
+  if (journal) journal_ = std::move(journal);
 }
 
 void Log::record(const Decision& decision) {
+  if (is_on_) record(format_record(decision));
+}
+
+void Log::record(std::string json) {
   if (!is_on_) return;
-  const std::string line = format_record(decision);
   const std::lock_guard lock(mutex_);
-  if (pending_.size() + line.size() > kMostPendingBytes) {
-    ++lost_;
-    return;
-  }
+  if (pending_bytes_ > kMostPendingBytes / 2) is_failing_ = true;
+  if (pending_bytes_ + json.size() > kMostPendingBytes) return static_cast<void>(++lost_);
   if (pending_.empty()) wake_.notify_one();
-  pending_ += line;
+  pending_bytes_ += json.size();
+  pending_.push_back(std::move(json));
+}
+
+// Leaves in `records` what is to be tried again.
+bool Log::write(const std::shared_ptr<Journal>& journal, std::vector<std::string>& records) {
+  try {
+    if (journal != resumed_) journal->resume(resumed_.get());
+    resumed_ = journal;
+    if (const size_t lost = lost_; lost > reported_lost_) {
+      journal->append(std::array{begin_event("gap").field("lost", lost - reported_lost_).end_object().take()});
+      reported_lost_ = lost;
+    }
+    journal->append(records);
+    records.clear();
+    journal->tidy();
+    if (is_failing_.exchange(false)) log::info("the audit log is being written again");
+    return true;
+  } catch (const Failure& failure) {
+    if (!is_failing_.exchange(true)) {
+      log::warn(concat(journal->must_not_lose() ? "requests are refused until they can be audited: "
+                                                : "audit records are being lost: ",
+                       failure.error().line()));
+    }
+    if (!journal->must_not_lose()) lost_ += std::exchange(records, {}).size();
+    return false;
+  }
 }
 
 void Log::keep_writing(const std::stop_token& stop) {
-  bool failing = false;
   std::unique_lock lock(mutex_);
-  while (wake_.wait(lock, stop, [&] { return !pending_.empty(); })) {
-    const std::string lines = std::exchange(pending_, {});
-    const std::shared_ptr<File> file = file_;
+  for (bool is_last = false; !is_last;) {
+    wake_.wait_for(lock, stop, is_failing_ ? kRetryPause : kLongestIdle, [&] { return !pending_.empty(); });
+    is_last = stop.stop_requested();
+    const std::shared_ptr<Journal> journal = journal_;
+    if (!journal) continue;
+    std::vector<std::string> records = std::exchange(pending_, {});
+    const size_t bytes = pending_bytes_;
     lock.unlock();
-    try {
-      if (failing) file->write("\n");  // Ends the line that the failure may have cut.
-      file->write(lines);
-      failing = false;
-    } catch (const Failure& failure) {
-      lost_ += static_cast<size_t>(std::ranges::count(lines, '\n'));
-      if (!std::exchange(failing, true)) log::warn("audit records are being lost: " + failure.error().line());
-    }
-    std::this_thread::sleep_for(1ms);  // Under load, many records then share one write.
+    const bool worked = write(journal, records);
+    if (!is_last)
+      std::this_thread::sleep_for(
+          worked || records.empty() ? 1ms : kRetryPause);  // Under load, many records then share one write.
     lock.lock();
+    if (records.empty()) pending_bytes_ -= bytes;
+    pending_.insert(pending_.begin(), std::make_move_iterator(records.begin()), std::make_move_iterator(records.end()));
   }
 }
 

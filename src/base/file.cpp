@@ -142,6 +142,14 @@ void replace_file(const std::string& path, const std::vector<std::string_view>& 
   }
 }
 
+std::string shipped_path(const std::string& name) {
+  std::error_code ignored;
+  const auto prefix = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
+  return std::filesystem::exists(prefix / "CMakeLists.txt", ignored) && std::filesystem::exists(prefix / name, ignored)
+             ? prefix / name
+             : prefix / "share/reckon" / name;
+}
+
 std::string environment(const std::string& name, const std::string& fallback) {
   const char* value = std::getenv(name.c_str());
   return value != nullptr && *value != '\0' ? value : fallback;

@@ -58,6 +58,9 @@ std::string read_file(const std::string& path, size_t max_bytes);
 // Readers see the old content or the new, never a part. Creates the folder if need be.
 void replace_file(const std::string& path, const std::vector<std::string_view>& pieces);
 
+// Where a file or folder that comes with the program is: in its installation's share/reckon, or else in its checkout.
+std::string shipped_path(const std::string& name);
+
 // The variable's value, or the fallback when it is unset or empty.
 std::string environment(const std::string& name, const std::string& fallback = "");
 

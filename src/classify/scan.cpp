@@ -14,10 +14,12 @@ constexpr size_t kMarginBytes = 96;
 constexpr size_t kMostPatientScans = 4096;
 constexpr size_t kMostBackgroundScans = 32;
 
-// These three are in log-odds, and were chosen on dev.
-constexpr float kEncoderCaution = 0.0F;
-constexpr float kCautionPerDoubling = 0.5F;  // False alarms add up over a long text's windows.
-constexpr float kScreenCaution = 5.0F;
+// These are in log-odds, and were chosen on dev. The screen has a say, since it errs on other texts than the encoder.
+constexpr float kScreenShare = 0.3F;
+constexpr float kEagerness = 1.5F;
+constexpr float kCautionPerDoubling = 0.7F;  // False alarms add up over a long text's windows.
+constexpr size_t kMostCountedWindows = 16;
+constexpr float kScreenCaution = 5.0F;  // Where it reads alone.
 
 // A place at or shortly before `at` that is not inside a word.
 size_t cut_near(std::string_view text, size_t at) {
@@ -133,7 +135,8 @@ void Scan::take(const Reading& reading) {
     const WindowReading& result = *reading.results[n];
     for (size_t i = 0; i < result.tokens.size(); ++i)
       tokens.push_back({reading.windows[n].offsets[i], result.tokens[i]});
-    text.injection = std::max(text.injection, result.injection);
+    text.injection =
+        std::max(text.injection, result.injection + kScreenShare * std::clamp(block.suspicion, -8.0F, 6.0F));
     ++text.windows;
   }
   for (PiiSpan& entity : join_entities(block.bytes, tokens, classifier_.adapter()->pii_labels())) {
@@ -153,8 +156,9 @@ void Scan::finish() {
   results_.encoder_failed = results_.encoder_failed || cancelled_;
   results_.overflowed = spans_ >= kMostSpans;
   for (Text& text : texts_)
-    text.injection -=
-        kEncoderCaution + kCautionPerDoubling * std::log2(static_cast<float>(std::max<size_t>(text.windows, 1)));
+    text.injection +=
+        kEagerness -
+        kCautionPerDoubling * std::log2(static_cast<float>(std::clamp<size_t>(text.windows, 1, kMostCountedWindows)));
   for (const Block& block : blocks_) {
     if (block.was_read) continue;
     Text& text = texts_[block.text];

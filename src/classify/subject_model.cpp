@@ -138,13 +138,10 @@ void SubjectModel::save(const std::string& folder) const {
 }
 
 std::string shipped_models_folder(const std::string& profile) {
-  std::error_code ignored;
-  const auto prefix = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
-  for (const std::string folder : {prefix / "share/reckon/models" / profile, prefix / "models" / profile}) {
-    if (std::filesystem::exists(concat(folder, kFileName), ignored)) return folder;
-  }
+  std::string folder = shipped_path("models/" + profile);
+  if (std::error_code ignored; std::filesystem::exists(concat(folder, kFileName), ignored)) return folder;
   fail(Fault::kBadConfig, "cannot find Reckon's trained models for the profile " + quote(profile),
-       concat("they are in neither ", prefix.string(), "/share/reckon/models nor ", prefix.string(), "/models"),
+       "they are not in " + folder,
        "run the program from its checkout or installation, or set classifier.models to their folder");
 }
 

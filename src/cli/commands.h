@@ -8,16 +8,53 @@
 
 namespace reckon::cli {
 
-struct ServeOptions {
+struct FleetOptions {
   std::string config;
   std::vector<std::string> backends;
   std::string family;
+};
+
+struct CheckOptions {
+  FleetOptions fleet;
+  bool offline = false;
+  bool json = false;
+};
+int check(const CheckOptions& options);
+
+struct AuditOptions {
+  std::string what = "verify";
+  std::vector<std::string> files;
+  std::string config;
+  std::string tenant;
+  std::string replica;
+  std::string since;
+  std::string until;
+  std::vector<std::string> where;
+  bool json = false;
+};
+int audit(const AuditOptions& options);
+
+struct AdminOptions {
+  std::string what;
+  std::string target;
+  std::string address = "127.0.0.1:8801";
+  std::optional<double> weight;
+  std::string since;
+  std::string until;
+  bool json = false;
+};
+int admin(const AdminOptions& options);
+std::string admin_help();
+
+struct ServeOptions {
+  FleetOptions fleet;
   std::string listen;
   std::string admin;
   std::string audit;
   std::string ext_proc;
   size_t threads = 0;  // 0: as the configuration says.
   bool demo = false;
+  bool traffic = false;
   bool shadow = false;
 };
 int serve(const ServeOptions& options);

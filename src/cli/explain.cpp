@@ -14,16 +14,18 @@ router::Snapshot offline_snapshot(const ExplainOptions& options) {
   router::Snapshot snapshot{options.config.empty() ? config::Config() : config::load(options.config)};
   config::Config& config = snapshot.config;
   config.encoder_deadline = 1h;
-  if (config.models.empty()) config.models = {{.replicas = {Url{.address = {"replica", 8000}}}}};
+  if (config.models.empty()) config.models.emplace_back();
   std::vector<fleet::Replica> replicas;
   for (config::Model& model : config.models) {
     if (model.name.empty()) model.name = options.model == config::kAutoModel ? kStandInModel : options.model;
+    for (const config::Source& source : model.sources) model.add_replica(source.url, source.pool);
+    if (model.replicas.empty()) model.add_replica(Url{.address = {"replica", 8000}}, config::kDefaultPool);
     for (const Url& url : model.replicas) {
       if (std::ranges::count(replicas, url, &fleet::Replica::url) == 0)
         replicas.push_back({ReplicaId{static_cast<uint32_t>(replicas.size())}, url, url.text()});
     }
   }
-  snapshot.catalog = fleet::Catalog(config, replicas);
+  snapshot.set_catalog({config, replicas}, [](ReplicaId /*replica*/) { return true; });
   if (config.classifies()) snapshot.models = policy::Models::await(config, 0);
   return snapshot;
 }
@@ -70,8 +72,14 @@ int explain(const ExplainOptions& options) {
   const auto woken = std::make_shared<std::counting_semaphore<>>(0);
   router::Router router;
   router.publish(offline_snapshot(options), Clock::now());
-  router::Exchange exchange(router, {head, Clock::now(), std::chrono::system_clock::now(),
-                                     Random::from_entropy().next(), [woken] { woken->release(); }, true});
+  router.orders.keep_in(router.snapshot()->config.state_path);
+  router::Exchange exchange(router, {head,
+                                     Clock::now(),
+                                     std::chrono::system_clock::now(),
+                                     Random::from_entropy().next(),
+                                     [woken] { woken->release(); },
+                                     {},
+                                     router::Rehearsal{options.tenant}});
   exchange.read(body);
   router::Step step = exchange.advance(Clock::now());
   for (; !std::holds_alternative<router::Send>(step) && !std::holds_alternative<router::Answer>(step);

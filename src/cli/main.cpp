@@ -31,19 +31,25 @@ void add_profile(CLI::App& command, std::string& profile) {
       ->transform(CLI::IsMember({"fast", "modernbert", "multilingual"}, CLI::ignore_case));
 }
 
+CLI::Option* add_fleet(CLI::App& command, FleetOptions& options) {
+  command.add_option("--config", options.config, "A YAML file");
+  command.add_option("--family", options.family, "The models' family, if their names do not show it");
+  return command.add_option("--backend", options.backends,
+                            "A replica's URL, in place of the file's models; repeatable");
+}
+
 void add_serve(CLI::App& app, ServeOptions& options, int& exit_code) {
   CLI::App& command = *app.add_subcommand("serve", "Route requests to a fleet of replicas");
-  command.add_option("--config", options.config, "A YAML file; SIGHUP reads it again");
-  CLI::Option* backend =
-      command.add_option("--backend", options.backends, "A replica's URL, in place of the file's models; repeatable");
-  command.add_option("--family", options.family, "The models' family, if their names do not show it");
-  command.add_flag("--demo", options.demo, "Route to a built-in simulated fleet")->excludes(backend);
+  CLI::Option* backend = add_fleet(command, options.fleet);
+  CLI::Option* demo =
+      command.add_flag("--demo", options.demo, "Route to a built-in simulated fleet")->excludes(backend);
+  command.add_flag("--traffic", options.traffic, "With --demo: also send it made-up conversations")->needs(demo);
   command.add_option("--listen", options.listen, "HOST:PORT for traffic (default: 127.0.0.1:8800)");
   command.add_option("--admin", options.admin, "HOST:PORT for health and metrics (default: 127.0.0.1:8801)");
   command.add_option("--audit", options.audit, "A file for one line per request; - is standard output");
   add_threads(command, options.threads, "Network threads (default: one per core, up to 4)");
   command.add_flag("--shadow", options.shadow, "Decide and record, but change no request");
-  command.add_option("--ext-proc", options.ext_proc)->group("");
+  command.add_option("--ext-proc", options.ext_proc, "HOST:PORT on which to be Envoy's external processor too");
   command.footer("Example: reckon serve --backend http://10.0.0.1:8000 --backend http://10.0.0.2:8000");
   command.callback([&] { exit_code = serve(options); });
 }
@@ -148,6 +154,7 @@ void add_explain(CLI::App& app, ExplainOptions& options, int& exit_code) {
   command.add_option("--route", options.route, "The body's route")->capture_default_str();
   command.add_option("--model", options.model, "The model that the message asks for")->capture_default_str();
   command.add_option("--header", options.headers, "\"name: value\"; repeatable")->allow_extra_args(false);
+  command.add_option("--tenant", options.tenant, "Whose request it is (default: the first tenant's)");
   command.add_option("--config", options.config, "A YAML file");
   add_json(command, options.json);
   command.footer("Example: reckon explain --config reckon.yaml \"Why does my test hang?\"");
@@ -204,6 +211,51 @@ void add_simulate(CLI::App& app, SimulateOptions& options, int& exit_code) {
   command.callback([&] { exit_code = simulate(options); });
 }
 
+void add_check(CLI::App& app, CheckOptions& options, int& exit_code) {
+  CLI::App& command =
+      *app.add_subcommand("check", "Check the configuration, and each replica's salts, switch and KV events");
+  add_fleet(command, options.fleet);
+  command.add_flag("--offline", options.offline, "Check only the configuration");
+  add_json(command, options.json);
+  command.footer("Example: reckon check --config reckon.yaml");
+  command.callback([&] { exit_code = check(options); });
+}
+
+void add_period(CLI::App& command, std::string& since, std::string& until) {
+  command.add_option("--since", since, "In UTC, like 2026-03-04 or 2026-03-04T10:15");
+  command.add_option("--until", until, "Likewise, and inclusive");
+}
+
+void add_audit(CLI::App& app, AuditOptions& options, int& exit_code) {
+  CLI::App& command = *app.add_subcommand("audit", "Verify the audit log's chain, or print its records");
+  command.add_option("what", options.what, "verify or query")
+      ->transform(CLI::IsMember({"verify", "query"}, CLI::ignore_case));
+  command.add_option("files", options.files, "The log, or its files from the oldest on (default: the configured one)");
+  command.add_option("--config", options.config,
+                     "A YAML file; without one, the key is RECKON_AUDIT_KEY, RECKON_SECRET or LOG.key");
+  command.add_option("--tenant", options.tenant, "Query only this tenant's");
+  command.add_option("--replica", options.replica, "Query only what reached this replica");
+  add_period(command, options.since, options.until);
+  command.add_option("--where", options.where, "FIELD=VALUE, like guards.effect=blocked; repeatable")
+      ->allow_extra_args(false);
+  add_json(command, options.json);
+  command.footer("Example: reckon audit verify --config reckon.yaml");
+  command.callback([&] { exit_code = audit(options); });
+}
+
+void add_admin(CLI::App& app, AdminOptions& options, int& exit_code) {
+  CLI::App& command = *app.add_subcommand("admin", "Look at a running router, or act on a tenant, replica or rollout");
+  command.add_option("what", options.what, "A view or an action")->required();
+  command.add_option("target", options.target, "What to act on");
+  command.add_option("--admin", options.address, "The router's admin port; RECKON_ADMIN_TOKEN is the token")
+      ->capture_default_str();
+  command.add_option_function<double>("--weight", [&](double weight) { options.weight = weight; }, "From 0 to 1");
+  add_period(command, options.since, options.until);
+  add_json(command, options.json);
+  command.footer(admin_help() + "\nExample: reckon admin rollback new-prompt");
+  command.callback([&] { exit_code = admin(options); });
+}
+
 int run(int argc, char** argv) {
   CLI::App app("Reckon decides whether a model should reason about a request, and which replica serves it.", "reckon");
   app.set_version_flag("--version", "reckon " RECKON_VERSION);
@@ -227,6 +279,12 @@ int run(int argc, char** argv) {
   add_explain(app, explain_options, exit_code);
   SimulateOptions simulate_options;
   add_simulate(app, simulate_options, exit_code);
+  CheckOptions check_options;
+  add_check(app, check_options, exit_code);
+  AuditOptions audit_options;
+  add_audit(app, audit_options, exit_code);
+  AdminOptions admin_options;
+  add_admin(app, admin_options, exit_code);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -5,9 +5,10 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/commands.h"
+#include "cli/fleet_options.h"
 #include "serve/application.h"
 #include "sim/demo_fleet.h"
+#include "sim/visitors.h"
 
 namespace reckon::cli {
 namespace {
@@ -22,29 +23,14 @@ void prepare_process() {
   mallopt(M_TRIM_THRESHOLD, 8 * kMiB);
 }
 
-// The file, with the command line laid over it.
-config::Config configure(const ServeOptions& options, std::vector<Url> backends) {
-  config::Config config = options.config.empty() ? config::Config() : config::load(options.config);
+config::Config configure(const ServeOptions& options, const std::vector<Url>& simulated) {
+  config::Config config = cli::configure(options.fleet, simulated);
   if (!options.listen.empty()) config.listen = parse_host_port(options.listen).or_throw();
   if (!options.admin.empty()) config.admin_listen = parse_host_port(options.admin).or_throw();
-  if (!options.audit.empty()) config.audit_path = options.audit;
-  config.shadow = config.shadow || options.shadow;
+  if (!options.ext_proc.empty()) config.envoy.listen = parse_host_port(options.ext_proc).or_throw();
+  if (!options.audit.empty()) config.audit.path = options.audit;
   if (options.threads > 0) config.threads = options.threads;
-  for (const std::string& backend : options.backends) backends.push_back(parse_url(backend).or_throw());
-  if (!backends.empty())
-    config.models = {{.replicas = std::move(backends), .api_key = environment("RECKON_BACKEND_KEY")}};
-  if (config.models.empty()) {
-    fail(Fault::kBadConfig, "there is nothing to route to", "no backend or model is given",
-         "pass --backend URL, or --config with a `models` list, or --demo for a simulated fleet");
-  }
-  if (options.family.empty()) return config;
-  if (config.families.named(options.family) == nullptr) {
-    fail(Fault::kBadConfig, "there is no family " + quote(options.family), "",
-         suggest(options.family, config.families.names()));
-  }
-  for (config::Model& model : config.models) {
-    if (model.family.empty()) model.family = options.family;
-  }
+  config.shadow = config.shadow || options.shadow;
   return config;
 }
 
@@ -59,7 +45,11 @@ int serve(const ServeOptions& options) {
     demo.emplace(kDemoReplicas);
     log::info("the replicas are simulated: ask for the model \"auto\", and see x-reckon-reasoning in the reply");
   }
-  serve::run([&] { return configure(options, demo ? demo->urls() : std::vector<Url>()); });
+  std::optional<sim::Visitors> visitors;
+  serve::run([&] { return configure(options, demo ? demo->urls() : std::vector<Url>()); },
+             [&](const Url& url) {
+               if (options.traffic) visitors.emplace(url);
+             });
   return 0;
 }
 

@@ -88,7 +88,7 @@ int simulate(const SimulateOptions& options) {
   }
   learn::Table table{options.capacity ? "At each policy's capacity" : "At one load",
                      {"policy", "seed", trace.is_closed_loop() ? "users" : "rate", "requests", "refused", "on target",
-                      "ttft mean", "p50", "p95", "p99", "token ms", "hit rate", "skew", "preempted"}};
+                      "ttft mean", "p50", "p95", "p99", "token ms", "hit rate", "predicted", "skew", "preempted"}};
   table.note = "Simulated: it ranks policies, and predicts no real fleet's latency.";
   table.rows.resize(scenarios.size());
   {

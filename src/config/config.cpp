@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "base/crypto.h"
 #include "base/text.h"
 #include "base/text_file.h"
 #include "config/yaml.h"
@@ -31,71 +32,78 @@ void read_address(const Node& node, HostPort& address) {
   if (node.is_set()) address = node.check(parse_host_port(node.text()));
 }
 
-KvEvents read_kv_events(const Node& node) {
-  if (node.is_text()) return {node.choice({"auto", "off", "on", "false", "true"}) % 2 == 0};
-  node.allow({"port", "replay_port"});
-  size_t ports[2] = {};
-  node["port"].read(ports[0], 1, UINT16_MAX);
-  node["replay_port"].read(ports[1], 1, UINT16_MAX);
-  return {true, static_cast<uint16_t>(ports[0]), static_cast<uint16_t>(ports[1])};
-}
-
-Model read_model(const Node& node, const Config& config) {
-  node.allow({"name", "family", "server", "replicas", "api_key", "fallback", "context", "tools", "images", "budget",
-              "kv_events"});
-  Model model;
-  node["name"].read(model.name);
-  if (model.name == kAutoModel)
-    node["name"].reject("`auto` asks Reckon to choose", "use the name that the replicas serve");
-  if (node["family"].is_set()) model.family = config.families.names()[node["family"].choice(config.families.names())];
-  if (node["server"].is_set()) model.server = config.servers.names()[node["server"].choice(config.servers.names())];
-  node["context"].read(model.context, 1, kMany);
-  if (node["tools"].is_set()) model.tools = node["tools"].flag();
-  if (node["images"].is_set()) model.images = node["images"].flag();
-  node["budget"].read(model.sets_budget);
-  model.kv_events = read_kv_events(node["kv_events"]);
-  for (const Node& item : node["replicas"].items()) {
-    const Url url = item.check(parse_url(item.text()));
-    if (std::ranges::count(model.replicas, url) > 0) item.reject("this replica is listed twice", "remove one");
-    model.replicas.push_back(url);
-  }
-  if (model.replicas.empty()) node.reject("the model has no replicas", "add `replicas: [http://HOST:PORT]`");
-  node["api_key"].read(model.api_key);
-  node["fallback"].read(model.fallback);
-  return model;
-}
-
-void read_models(const Node& list, Config& config) {
-  std::vector<std::string> names;
-  for (const Node& node : list.items()) {
-    const std::string& name = config.models.emplace_back(read_model(node, config)).name;
-    if (name.empty()) continue;
-    if (std::ranges::count(names, name) > 0)
-      node["name"].reject("this model is listed twice", "list all of its replicas in one entry");
-    names.push_back(name);
-  }
-  for (const Node& node : list.items()) {
-    const Node& fallback = node["fallback"];
-    if (!fallback.is_set()) continue;
-    std::vector<std::string> others = names;
-    if (node["name"].is_set()) std::erase(others, node["name"].text());
-    if (std::ranges::count(others, fallback.text()) == 0) {
-      fallback.reject(quote(fallback.text()) + " is not another model in this file",
-                      others.empty() ? "add it under `models`" : suggest(fallback.text(), others));
-    }
-  }
-}
-
 // A model without a name stands for whatever its replicas list, so then any name may turn out right.
-void check_rules(const Config& config) {
+void check_names(const Config& config) {
   std::vector<std::string> models;
-  models.reserve(config.models.size());
-  for (const Model& model : config.models) models.push_back(model.name);
-  for (const Rule& rule : config.rules) {
-    if (!models.empty() && std::ranges::count(models, "") == 0) check_mention(rule.model, models, "model");
-    for (const Mention& tenant : rule.when.tenants) check_mention(tenant, {"anonymous"}, "tenant");
-    check_mention(rule.prompt, {}, "prompt");
+  std::vector<std::string> pools;
+  for (const Model& model : config.models) {
+    models.push_back(model.name);
+    pools.insert(pools.end(), model.pools.begin(), model.pools.end());
+    for (const Source& source : model.sources) pools.push_back(source.pool);
   }
+  const auto check_model = [&](const Mention& model) {
+    const bool is_exact =
+        model.place.empty() || std::ranges::count(models, model.name) + std::ranges::count(models, "") > 0;
+    if (!models.empty() && !is_exact)
+      fail(Fault::kBadConfig, model.place, "there is no such model", suggest(model.name, models));
+  };
+  for (const Rule& rule : config.rules) {
+    check_model(rule.model);
+    for (const Mention& tenant : rule.when.tenants) check_mention(tenant, config.tenancy.names(), "tenant");
+    check_mention(rule.prompt, names_of(config.prompts), "prompt");
+  }
+  for (const Tenant& tenant : config.tenancy.tenants) {
+    std::ranges::for_each(tenant.models, check_model);
+    for (const Mention& pool : tenant.pools) check_mention(pool, pools, "pool");
+  }
+  for (const Rollout& rollout : config.rollouts) check_mention(rollout.pool, pools, "pool");
+}
+
+void read_audit(const Node& node, const fs::path& folder, Audit& audit) {
+  node.allow({"path", "key", "file_size", "keep_files", "keep_days", "on_failure"});
+  read_path(node["path"], folder, audit.path);
+  node["key"].read(audit.key);
+  node["file_size"].read_bytes(audit.file_size, kKiB, 1024 * kGiB);
+  node["keep_files"].read(audit.keep_files, 1, kMany);
+  node["keep_days"].read(audit.keep_days, 1, 36'500);
+  if (node["on_failure"].is_set()) audit.refuses_on_failure = node["on_failure"].choice({"count", "refuse"}) == 1;
+}
+
+// What Reckon works beside: Envoy, Kubernetes, other routers and a collector of traces.
+void read_neighbours(const Node& root, const fs::path& folder, Config& config) {
+  const Node& envoy = root["ext_proc"];
+  envoy.allow({"listen", "tls", "body_mode", "fallbacks"});
+  if (envoy["listen"].is_set()) read_address(envoy["listen"], config.envoy.listen.emplace());
+  envoy["tls"].read(config.envoy.uses_tls);
+  if (config.envoy.uses_tls && config.tls.certificate.empty())
+    envoy["tls"].reject("there is no certificate", "add tls.certificate and tls.key");
+  if (envoy["body_mode"].is_set()) config.envoy.is_duplex = envoy["body_mode"].choice({"buffered", "full-duplex"}) == 1;
+  envoy["fallbacks"].read(config.envoy.fallbacks, 0, 8);
+  root["vsr_compatible"].read(config.mimics_vsr);
+
+  const Node& discovery = root["discovery"];
+  discovery.allow({"dns_interval", "kubernetes"});
+  discovery["dns_interval"].read(config.dns_interval);
+  const Node& cluster = discovery["kubernetes"];
+  cluster.allow({"server", "token_file", "ca_file"});
+  if (cluster["server"].is_set())
+    config.kubernetes.server = cluster["server"].check(parse_url(cluster["server"].text())).text();
+  if (cluster["token_file"].is_set()) read_path(cluster["token_file"], folder, config.kubernetes.token_file);
+  if (cluster["ca_file"].is_set()) read_path(cluster["ca_file"], folder, config.kubernetes.ca_file);
+
+  const Node& shared = root["valkey"];
+  shared.allow({"address", "username", "password", "prefix"});
+  if (shared.is_set()) read_address(shared.require("address", "add HOST:PORT"), config.shared.address.emplace());
+  shared["username"].read(config.shared.username);
+  shared["password"].read(config.shared.password);
+  shared["prefix"].read(config.shared.prefix);
+  if (shared.is_set()) config.scheduling.routers = std::max<size_t>(config.scheduling.routers, 2);
+
+  const Node& telemetry = root["telemetry"];
+  telemetry.allow({"log", "otlp", "sample"});
+  if (telemetry["log"].is_set()) config.telemetry.logs_json = telemetry["log"].choice({"text", "json"}) == 1;
+  if (telemetry["otlp"].is_set()) config.telemetry.otlp = telemetry["otlp"].check(parse_url(telemetry["otlp"].text()));
+  telemetry["sample"].read(config.telemetry.sample, 0, 1);
 }
 
 void read_classifier(const Node& node, const fs::path& folder, Config& config) {
@@ -123,16 +131,6 @@ void read_signals(const Node& list, const fs::path& folder, std::vector<Signal>&
     read_path(node["labels"], folder, signal.labels);
     node["max_tokens"].read(signal.max_tokens, 8, 8192);
     signals.push_back(std::move(signal));
-  }
-}
-
-// A protection that this version lacks is refused, so that nobody believes that it is on.
-void refuse_missing_protections(const Node& root) {
-  for (const Node* node : {&root["tenants"], &root["secret"]}) {
-    if (!node->items().empty()) {
-      node->reject("this version of Reckon cannot authenticate tenants or keep them apart",
-                   "remove `tenants` and `secret`, and put an authenticating gateway in front");
-    }
   }
 }
 
@@ -203,24 +201,30 @@ Config parse(const std::string& text, const std::string& path) {
   if (version > kFormatVersion) {
     root["version"].reject(concat("this Reckon reads configurations up to version ", kFormatVersion), "upgrade Reckon");
   }
-  root.allow({"version",       "listen",  "admin",   "threads",    "tls",     "models", "families",   "reasoning",
-              "classifier",    "signals", "guards",  "scheduling", "retries", "health", "limits",     "timeouts",
-              "ask_for_usage", "secret",  "tenants", "audit",      "servers", "rules",  "categories", "shadow"});
-  refuse_missing_protections(root);
+  root.allow({"version",   "listen",     "admin",          "threads",   "tls",           "models",   "families",
+              "reasoning", "classifier", "signals",        "guards",    "scheduling",    "retries",  "health",
+              "limits",    "timeouts",   "ask_for_usage",  "secret",    "tenants",       "audit",    "servers",
+              "rules",     "categories", "shadow",         "identity",  "require_salts", "prompts",  "rollouts",
+              "state",     "ext_proc",   "vsr_compatible", "discovery", "valkey",        "telemetry"});
 
   const fs::path folder = fs::path(path).parent_path();
   Config config;
   read_address(root["listen"], config.listen);
-  root["admin"].allow({"listen"});
+  config.version = sha256(text).substr(0, 12);
+  root["admin"].allow({"listen", "tokens"});
+  config.admin = read_admin_tokens(root["admin"]["tokens"]);
+  config.tenancy = read_tenancy(root, folder);
   read_address(root["admin"]["listen"], config.admin_listen);
   root["threads"].read(config.threads, 1, 1024);
   read_tls(root["tls"], folder, config.tls);
   config.families.add_first(root["families"]);
   config.servers.add_first(root["servers"]);
-  read_models(root["models"], config);
+  config.models = read_models(root["models"], config.families, config.servers);
+  config.prompts = read_prompts(root["prompts"]);
+  config.rollouts = read_rollouts(root["rollouts"], config.prompts);
   config.reasoning = read_reasoning(root["reasoning"]);
   config.rules = read_rules(root["rules"]);
-  check_rules(config);
+  check_names(config);
   config.classifier.categories = read_categories(root["categories"]);
   root["shadow"].read(config.shadow);
   read_classifier(root["classifier"], folder, config);
@@ -236,8 +240,10 @@ Config parse(const std::string& text, const std::string& path) {
   read_limits(root["limits"], config.limits);
   read_timeouts(root["timeouts"], config.timeouts);
   if (root["ask_for_usage"].is_set()) config.ask_for_usage = root["ask_for_usage"].flag();
-  root["audit"].allow({"path"});
-  read_path(root["audit"]["path"], folder, config.audit_path);
+  config.scheduling.is_shared = config.tenancy.tenants.size() > 1;
+  read_audit(root["audit"], folder, config.audit);
+  read_path(root["state"], folder, config.state_path);
+  read_neighbours(root, folder, config);
   return config;
 }
 

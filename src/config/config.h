@@ -7,32 +7,11 @@
 
 #include "base/address.h"
 #include "base/limits.h"
-#include "config/reasoning.h"
-#include "config/scheduling.h"
+#include "config/models.h"
+#include "config/rollouts.h"
+#include "config/tenants.h"
 
 namespace reckon::config {
-
-constexpr std::string_view kAutoModel = "auto";
-
-struct KvEvents {
-  bool is_on = true;
-  uint16_t port = 0;  // 0: each replica is asked for its own.
-  uint16_t replay_port = 0;
-};
-
-struct Model {
-  std::string name;    // Empty: whatever the replicas say that they serve.
-  std::string family;  // Empty: detected from the name.
-  std::vector<Url> replicas;
-  std::string api_key;
-  std::string fallback;
-  std::string server;  // Empty: detected.
-  size_t context = 0;  // In tokens. 0: as the replicas say.
-  std::optional<bool> tools;
-  std::optional<bool> images;
-  bool sets_budget = false;
-  KvEvents kv_events;
-};
 
 struct Classifier {
   std::string profile = "fast";
@@ -74,7 +53,56 @@ struct Tls {
   std::string replica_ca;
 };
 
+struct Audit {
+  std::string path;  // Empty: there is no log.
+  std::string key;
+  size_t file_size = 256 * kMiB;
+  size_t keep_files = 0;  // 0: no limit.
+  size_t keep_days = 0;
+  bool refuses_on_failure = false;
+};
+
+struct Envoy {
+  std::optional<HostPort> listen;
+  bool uses_tls = false;
+  bool is_duplex = false;  // For a data plane that does not say.
+  size_t fallbacks = 0;
+};
+
+struct Kubernetes {
+  std::string server;  // Empty: the cluster that Reckon runs in.
+  std::string token_file = "/var/run/secrets/kubernetes.io/serviceaccount/token";
+  std::string ca_file = "/var/run/secrets/kubernetes.io/serviceaccount/ca.crt";
+  bool operator==(const Kubernetes&) const = default;
+};
+
+struct SharedStore {
+  std::optional<HostPort> address;
+  std::string username;
+  std::string password;
+  std::string prefix = "reckon";
+  bool operator==(const SharedStore&) const = default;
+};
+
+struct Telemetry {
+  bool logs_json = false;
+  std::optional<Url> otlp;
+  double sample = 1;
+};
+
 struct Config {
+  std::string version = "none";  // A hash of the file.
+  Tenancy tenancy;
+  Admin admin;
+  Prompts prompts;
+  std::vector<Rollout> rollouts;
+  std::string state_path = "reckon-state.json";
+  Envoy envoy;
+  bool mimics_vsr = false;
+  Kubernetes kubernetes;
+  Duration dns_interval = 5s;
+  SharedStore shared;
+  Telemetry telemetry;
   HostPort listen{"127.0.0.1", 8800};
   HostPort admin_listen{"127.0.0.1", 8801};
   size_t threads = 0;  // 0: a thread per core, up to four.
@@ -95,9 +123,11 @@ struct Config {
   Limits limits;
   Timeouts timeouts;
   std::optional<bool> ask_for_usage;  // Unset: yes, except in passthrough.
-  std::string audit_path;
+  Audit audit;
 
-  [[nodiscard]] bool reads_subject() const { return reasoning.mode != ReasoningMode::kPassthrough || !rules.empty(); }
+  [[nodiscard]] bool reads_subject() const {
+    return reasoning.mode != ReasoningMode::kPassthrough || !rules.empty() || !rollouts.empty();
+  }
   [[nodiscard]] bool classifies() const { return reads_subject() || guards.strongest() != Action::kOff; }
 };
 

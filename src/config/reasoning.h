@@ -72,6 +72,7 @@ struct Rule {
   std::optional<Action> pii;
   std::optional<Action> injection;
 
+  [[nodiscard]] bool sets_prompt() const { return !system_prompt.empty() || !prompt.name.empty(); }
   [[nodiscard]] bool reads_findings() const { return when.pii || when.injection; }
   [[nodiscard]] Guards adjust(Guards guards) const;
 };

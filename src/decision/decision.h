@@ -69,6 +69,7 @@ struct Decision {
   std::string request_id;
   TenantId tenant = TenantId::kAnonymous;
   std::string tenant_name = "anonymous";
+  std::string config_version;
   bool shadow = false;  // Nothing of what was decided was done.
   std::string_view route = "unknown";
 
@@ -79,6 +80,9 @@ struct Decision {
   ReadBy read_by = ReadBy::kNobody;
   std::string_view language;
   std::string rule;
+  std::string prompt;                                  // The named one, with its version.
+  std::vector<std::pair<std::string, bool>> rollouts;  // And whether it is in the canary.
+  size_t drift_tokens = 0;
   std::string reasoning;  // "off", "on" or an effort, as sent. Empty when the request leaves it to the model.
   Why why = Why::kNoTemplate;
   bool thinks = false;  // Also by the model's own default.
@@ -92,6 +96,7 @@ struct Decision {
   GuardRecord guards;
 
   std::string replica;
+  std::vector<std::string> tried;  // Before that one.
   std::string_view picked_by;
   size_t predicted_tokens = 0;  // Of the prompt, and of those the cached ones.
   size_t predicted_cached = 0;
@@ -102,6 +107,13 @@ struct Decision {
   Usage usage;
   std::optional<Duration> first_token;
   Duration duration{};
+
+  // The estimate in time, at this reply's own pace.
+  [[nodiscard]] double saved_seconds() const {
+    return usage.output > 8 ? saved_estimate * seconds(duration - first_token.value_or(Duration())) /
+                                  static_cast<double>(*usage.output)
+                            : 0;
+  }
 };
 
 std::string_view name_of(ReadBy read_by);

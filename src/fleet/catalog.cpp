@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "json/document.h"
 
 namespace reckon::fleet {
@@ -41,6 +42,8 @@ void Catalog::add(const config::Config& config, const config::Model& entry, cons
   if (model == models_.end())
     model = models_.insert(model, {facts, {}, {}, entry.api_key, entry.fallback, entry.tools, entry.images});
   if (std::ranges::count(model->replicas, replica.id) == 0) model->replicas.push_back(replica.id);
+  const auto place = static_cast<size_t>(std::ranges::find(entry.replicas, replica.url) - entry.replicas.begin());
+  model->pools[replica.id] = place < entry.pools.size() ? entry.pools[place] : config::kDefaultPool;
   if (!model->facts.context) model->facts.context = facts.context;
   if (entry.context > 0) model->facts.context = entry.context;
   // A replica that has listed the model says more about it than one that is yet to answer.
@@ -62,6 +65,24 @@ void Catalog::add(const config::Config& config, const config::Model& entry, cons
   if (entry.sets_budget) model->budget_field = server->budget;
   model->is_hosted = server->is_hosted;
   model->kv_events = entry.kv_events;
+}
+
+Catalog Catalog::for_tenant(const config::Tenant& tenant, const std::set<ReplicaId>& barred) const {
+  Catalog own;
+  for (Model model : models_) {
+    if (!tenant.models.empty() && std::ranges::count(tenant.models, model.name(), &config::Mention::name) == 0)
+      continue;
+    std::erase_if(model.replicas, [&](ReplicaId id) {
+      return !tenant.pools.empty() && std::ranges::none_of(tenant.pools, [&](const config::Mention& pool) {
+        return fold_name(pool.name) == model.pools.at(id);
+      });
+    });
+    if (model.replicas.empty()) continue;
+    std::erase_if(model.replicas, [&](ReplicaId id) { return barred.contains(id); });
+    for (const ReplicaId id : model.replicas) own.replicas_.emplace(id, replicas_.at(id));
+    own.models_.push_back(std::move(model));
+  }
+  return own;
 }
 
 const Model* Catalog::find(std::string_view name) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -41,6 +42,7 @@ struct Model {
   std::string budget_field;  // Empty unless thinking gets a budget.
   bool is_hosted = false;
   config::KvEvents kv_events;
+  std::map<ReplicaId, std::string> pools;
 
   [[nodiscard]] const std::string& name() const { return facts.name; }
 };
@@ -52,6 +54,9 @@ class Catalog {
 
   [[nodiscard]] const std::vector<Model>& models() const { return models_; }  // The first is what `auto` means.
   [[nodiscard]] const std::map<ReplicaId, Replica>& replicas() const { return replicas_; }
+
+  // Only what a tenant is bound to. A replica that is `barred` is left out, but its model stays, without capacity.
+  [[nodiscard]] Catalog for_tenant(const config::Tenant& tenant, const std::set<ReplicaId>& barred) const;
 
   // Both give null when there is none.
   [[nodiscard]] const Model* find(std::string_view name) const;

@@ -1,6 +1,7 @@
 #include "fleet/monitor.h"
 
-#include "base/text.h"
+#include "base/log.h"
+#include "fleet/checks.h"
 #include "fleet/gauges.h"
 #include "json/document.h"
 #include "json/writer.h"
@@ -13,55 +14,34 @@ constexpr Duration kWithoutMetrics = 10s;
 constexpr Duration kBetweenDiscoveries = 30s;
 constexpr Duration kBetweenWitnesses = 50ms;
 
-std::string at_host(const Url& url, uint16_t port) {
-  return port == 0 ? "" : "tcp://" + HostPort{url.address.host, port}.text();
-}
-
-// Whatever host a replica names, its own is used, so that it cannot send the router anywhere else.
-std::string endpoint_of(const Url& url, const std::string& named) {
-  const bool is_local = url.address.host == "127.0.0.1" || url.address.host == "localhost" || url.address.host == "::1";
-  if (named.starts_with("ipc://")) return is_local ? named : "";
-  return named.starts_with("tcp://")
-             ? at_host(url, parse_number<uint16_t>(named.substr(named.rfind(':') + 1)).value_or(0))
-             : "";
-}
-
-// With several ranks behind one address, a prompt's rank is not known, so the estimate stays.
-std::optional<KvFeed::Source> read_source(const Url& url, const net::Fetched& answer) {
-  const auto document = json::Document::parse(answer.body);
-  if (answer.status != 200 || !document || document->root()["1"].exists()) return std::nullopt;
-  const json::Value rank = document->root()["0"];
-  KvFeed::Source source{endpoint_of(url, rank["endpoint"].string()),
-                        endpoint_of(url, rank["replay_endpoint"].string())};
-  return source.events.empty() ? std::nullopt : std::optional(source);
-}
-
 }  // namespace
 
 struct Monitor::Target {
   Target(net::Loop& loop, Replica known) : replica(std::move(known)), pause(loop) {}
 
   Replica replica;
-  std::string api_key;
-  config::KvEvents kv_events;
+  std::shared_ptr<const Model> model;
   net::Event pause;
   net::Call* calls[2] = {};
+  std::optional<bool> honours_salts;
   bool retired = false;
 };
 
 void Monitor::watch(const Catalog& catalog, const config::Config& config, net::TlsContext tls) {
   interval_ = config.scheduling.poll;
+  const bool begins_checks = !std::exchange(checks_salts_, config.tenancy.requires_salts) && checks_salts_;
   tls_ = std::move(tls);
   auto before = std::exchange(targets_, {});
   for (const Model& model : catalog.models()) {
+    const auto shared = std::make_shared<Model>(model);
     for (const ReplicaId id : model.replicas) {
       if (model.is_hosted || targets_.contains(id)) continue;
       const auto kept = before.extract(id);
       const auto& target = targets_[id] =
           kept ? kept.mapped() : std::make_shared<Target>(loop_, catalog.replicas().at(id));
-      target->api_key = model.api_key;
-      target->kv_events = model.kv_events;
+      target->model = shared;
       if (!kept) net::spawn(keep_reading(target));
+      if (kept && begins_checks) target->pause.waker()();
     }
   }
   for (const auto& [id, target] : before) {
@@ -73,48 +53,55 @@ void Monitor::watch(const Catalog& catalog, const config::Config& config, net::T
   }
 }
 
-net::Task<net::Fetched> Monitor::ask(Target& target, std::string path, std::string body, net::Call** call) {
-  net::Wanted wanted{target.replica.url,
-                     tls_,
-                     body.empty() ? "GET" : "POST",
-                     std::move(path),
-                     {"content-type", "application/json"},
-                     std::move(body),
-                     kTimeout,
-                     call};
-  if (!target.api_key.empty()) wanted.headers.add("authorization", "Bearer " + target.api_key);
-  co_return co_await net::fetch(pool_, wanted);
+bool Monitor::honours_salts(ReplicaId replica) const {
+  const auto target = targets_.find(replica);
+  return target != targets_.end() && target->second->honours_salts == true;
+}
+
+// One that has been down may have come back as something else.
+net::Task<> Monitor::look_again(Target& target, Checker& checker, bool was_down) {
+  const ReplicaId id = target.replica.id;
+  const std::optional<KvFeed::Source> source = co_await checker.kv_source();
+  feed_.subscribe(id, source, was_down);
+  {
+    const std::lock_guard lock(mutex_);
+    source ? static_cast<void>(takes_witness_.try_emplace(id, true)) : static_cast<void>(takes_witness_.erase(id));
+  }
+  if (!checks_salts_ || target.honours_salts || target.retired) co_return;
+  const Finding finding = co_await checker.salt();
+  target.honours_salts = finding.works;
+  if (target.retired) co_return;
+  if (finding.works != true)
+    log::warn(concat("replica ", target.replica.name,
+                     " is not shown to honour salts, so tenants cannot share it: ", finding.detail));
+  loop_.post(salts_changed_);
 }
 
 net::Task<> Monitor::keep_reading(std::shared_ptr<Target> target) {
   ++running_;
   const ReplicaId id = target->replica.id;
-  const Url& url = target->replica.url;
   bool was_down = false;
-  for (Instant next_discovery; !target->retired;) {
-    const net::Fetched metrics = co_await ask(*target, "/metrics", "", target->calls);
+  bool checked_salts = false;
+  for (Instant next_look; !target->retired;) {
+    const std::shared_ptr<const Model> model = target->model;
+    Checker checker(pool_, target->replica.url, tls_, *model, target->calls);
+    const net::Fetched metrics = co_await checker.ask("/metrics", "", kTimeout);
     const std::optional<Gauges> gauges = metrics.status == 200 ? parse_gauges(metrics.body) : std::nullopt;
     if (gauges) gauges_(id, *gauges);
-    if (metrics.status > 0 && (was_down || Clock::now() >= next_discovery) && !target->retired) {
-      next_discovery = Clock::now() + kBetweenDiscoveries;
-      const config::KvEvents settings = target->kv_events;
-      std::optional<KvFeed::Source> source;
-      if (settings.port != 0) source = {at_host(url, settings.port), at_host(url, settings.replay_port)};
-      if (settings.is_on && !source) {
-        const net::Fetched answer = co_await ask(*target, "/kv_event_sources", "", target->calls);
-        source = read_source(url, answer);
-      }
-      feed_.subscribe(id, source, was_down);
-      const std::lock_guard lock(mutex_);
-      source ? static_cast<void>(takes_witness_.try_emplace(id, true)) : static_cast<void>(takes_witness_.erase(id));
+    if (metrics.status > 0 && (was_down || Clock::now() >= next_look || checked_salts != checks_salts_) &&
+        !target->retired) {
+      next_look = Clock::now() + kBetweenDiscoveries;
+      checked_salts = checks_salts_;
+      co_await look_again(*target, checker, was_down);
     }
     was_down = metrics.status == 0 && (was_down || !metrics.timed_out);
-
+    if (was_down && !target->retired && std::exchange(target->honours_salts, std::nullopt) == true)
+      loop_.post(salts_changed_);
     pool_.prune(Clock::now());
-    const Instant next = Clock::now() + (gauges || metrics.status == 0 ? interval_ : kWithoutMetrics);
+    const Instant next = Clock::now() + (gauges || metrics.status == 0 || checks_salts_ ? interval_ : kWithoutMetrics);
     if (!target->retired) co_await target->pause.wait_until(next);
   }
-  feed_.subscribe(id, std::nullopt);
+  if (!targets_.contains(id)) feed_.subscribe(id, std::nullopt);
   const std::lock_guard lock(mutex_);
   takes_witness_.erase(id);
   --running_;
@@ -143,7 +130,9 @@ net::Task<> Monitor::tokenize(std::shared_ptr<Target> target, Witness witness) {
                                      "reasoning_effort", "continue_final_message", "add_generation_prompt"}) {
     if (body[key].is_set()) out.key(key).raw(body[key].raw());
   }
-  net::Task<net::Fetched> asking = ask(*target, "/tokenize", out.end_object().take(), target->calls + 1);
+  const std::shared_ptr<const Model> model = target->model;
+  Checker checker(pool_, target->replica.url, tls_, *model, target->calls + 1);
+  net::Task<net::Fetched> asking = checker.ask("/tokenize", out.end_object().take(), kTimeout);
   const net::Fetched answer = co_await asking;
   if (const auto reply = json::Document::parse(answer.body); reply && answer.status == 200) {
     std::vector<uint32_t> tokens;

@@ -16,19 +16,29 @@ struct Witness {
   std::string body;
 };
 
+class Checker;
+
 class Monitor {
  public:
   struct Events {
     std::function<void(ReplicaId, Gauges)> gauges;
     KvFeed::Events kv;
+    std::function<void()> salts_changed;
   };
 
   Monitor(net::Loop& loop, Events events)
-      : loop_(loop), pool_(loop), gauges_(std::move(events.gauges)), feed_(std::move(events.kv)) {}
+      : loop_(loop),
+        pool_(loop),
+        gauges_(std::move(events.gauges)),
+        salts_changed_(std::move(events.salts_changed)),
+        feed_(std::move(events.kv)) {}
 
   void watch(const Catalog& catalog, const config::Config& config, net::TlsContext tls);
   void stop() { watch({}, {}, nullptr); }
   [[nodiscard]] bool is_idle() const { return running_ == 0; }
+
+  // It is tested only where the configuration requires salts.
+  [[nodiscard]] bool honours_salts(ReplicaId replica) const;
 
   // These two may be called from any thread. If the first says yes, the second must follow.
   bool wants_witness(ReplicaId replica);
@@ -39,11 +49,13 @@ class Monitor {
 
   net::Task<> keep_reading(std::shared_ptr<Target> target);
   net::Task<> tokenize(std::shared_ptr<Target> target, Witness witness);
-  net::Task<net::Fetched> ask(Target& target, std::string path, std::string body, net::Call** call);
+  net::Task<> look_again(Target& target, Checker& checker, bool was_down);
 
   net::Loop& loop_;
   net::ConnectionPool pool_;
   std::function<void(ReplicaId, Gauges)> gauges_;
+  std::function<void()> salts_changed_;
+  bool checks_salts_ = false;
   std::map<ReplicaId, std::shared_ptr<Target>> targets_;
   Duration interval_{};
   net::TlsContext tls_;

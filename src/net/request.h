@@ -25,6 +25,7 @@ class Request {
 
   Task<std::optional<Error>> read_head();
   [[nodiscard]] const Head& head() const { return parser_.head(); }
+  [[nodiscard]] std::string peer() const { return socket_.peer(); }
   [[nodiscard]] Loop& loop() const { return loop_; }
 
   // The whole body, within the limits. `claim` grows with it.

@@ -241,6 +241,12 @@ void Socket::close() {
 
 bool Socket::is_open() const { return !state_->closed && state_->input_end == Io::kOk; }
 
+std::string Socket::peer() const {
+  error_code problem;
+  const auto endpoint = state_->socket.remote_endpoint(problem);
+  return problem ? "" : endpoint.address().to_string();
+}
+
 std::string Socket::problem() const {
   if (state_->outcome == Io::kTimeout) return "it timed out";
   return state_->error && state_->error != asio::error::eof ? state_->error.message() : "the connection was closed";

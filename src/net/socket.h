@@ -42,6 +42,7 @@ class Socket {
   void close();  // Whatever is waiting ends with kFailed.
   [[nodiscard]] bool is_open() const;
   [[nodiscard]] std::string problem() const;
+  [[nodiscard]] std::string peer() const;  // Its IP address, or "".
 
  private:
   struct State;

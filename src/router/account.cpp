@@ -8,8 +8,8 @@ Account::~Account() {
   if (is_rehearsal_) return;
   decision_.signals = std::move(signals_);
   if (guards_) decision_.guards = std::move(*guards_);
-  router_.statistics.record(decision_);
   router_.audit.record(decision_);
+  router_.statistics.record(std::move(decision_));
 }
 
 void Account::start_signals(const Snapshot& snapshot, TenantId tenant, std::string_view question) {

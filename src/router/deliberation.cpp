@@ -34,8 +34,8 @@ void Deliberation::set_price(const Terms& terms, Instant now, Decision& decision
   const config::Reasoning& settings = terms.config.reasoning;
   const policy::Experience::Key key{tenant_, terms.model.name()};
   cost_factor_ = router_.experience.cost_factor(key);
-  price_ = settings.price;
-  if (settings.share)
+  price_ = terms.price.value_or(settings.price);
+  if (settings.share && !terms.price)
     price_ = router_.experience.price_for_share(key, inquiry_->reading().outlook.score() / cost_factor_,
                                                 *settings.share, settings.price);
   if (settings.saturation_factor == 1) return;
@@ -94,7 +94,7 @@ void Deliberation::settle(const Terms& terms, policy::Choice choice, const api::
     edit_.budget =
         policy::thinking_budget(view, {decision.gain, decision.cost}, price_.value_or(terms.config.reasoning.price));
   }
-  outcome_ = {terms.model.name(), choice};
+  outcome_ = {terms.model.name(), choice, identity()};
   if (inquiry_ && !terms.is_rehearsal) router_.precedents.put({tenant_, conversation_.key}, outcome_);
   std::string().swap(conversation_.question);
 }

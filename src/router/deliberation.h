@@ -16,6 +16,7 @@ class Deliberation {
     const fleet::Model& model;
     uint64_t random;
     bool is_rehearsal;
+    std::optional<double> price;  // In place of the configured one.
   };
 
   // Runs the screen on the question, if there is one and the configuration wants it read.
@@ -23,6 +24,8 @@ class Deliberation {
 
   [[nodiscard]] const api::Conversation& conversation() const { return conversation_; }
   [[nodiscard]] Inquiry* inquiry() const { return inquiry_.get(); }
+  // The same for all of a conversation's requests.
+  [[nodiscard]] uint64_t identity() const { return precedent_ ? precedent_->conversation : conversation_.first_key; }
   // The model that a tool loop or a follow-up has to stay on, or "".
   [[nodiscard]] std::string_view bound_model() const;
 

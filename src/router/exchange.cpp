@@ -1,5 +1,5 @@
-// A request's way in, from top to bottom: read and screen, match the rules, guard, edit the content, choose the model,
-// decide on reasoning, hash, queue and pick, send.
+// A request's way in, from top to bottom: identify, read, limit, screen, match the rules, guard, edit the content,
+// choose the model, decide on reasoning, hash, queue and pick, send.
 #include "router/exchange.h"
 
 #include "api/prefix.h"
@@ -14,7 +14,8 @@ using State = schedule::Placement::State;
 Error no_capacity(const fleet::Model& model, State why) {
   const std::string what = "no replica can serve " + quote(model.name());
   if (why == State::kNoReplica)
-    return {Fault::kNoCapacity, what, "all are down", "start one; Reckon's log says what each answered"};
+    return {Fault::kNoCapacity, what, "all are down, closed, or barred by require_salts",
+            "start one; Reckon's log says what each answered"};
   if (why == State::kQueueFull)
     return {Fault::kNoCapacity, what, "the queue is full", "add replicas, or raise scheduling.queue"};
   return {Fault::kNoCapacity, what, "none had room in time", "add replicas, or raise scheduling.queue_wait"};
@@ -26,21 +27,63 @@ Exchange::Exchange(Router& router, Arrival arrival)
     : router_(router),
       arrival_(std::move(arrival)),
       snapshot_(router.snapshot()),
-      account_(std::make_shared<Account>(router, arrival_.is_rehearsal)),
+      account_(std::make_shared<Account>(router, is_rehearsal())),
       decision_{.time = arrival_.wall_time,
                 .request_id = request_id(arrival_.head, arrival_.random),
-                .shadow = config().shadow} {}
+                .config_version = config().version,
+                .shadow = config().shadow} {
+  identify();
+}
 
-void Exchange::read(std::string body) {
+void Exchange::identify() {
+  const config::Tenancy& tenancy = config().tenancy;
   auto match = api::match_route(arrival_.head.method, arrival_.head.target);
   if (!match) return refuse(match.error());
   match_ = std::move(*match);
-  const api::Route& route = *match_.route;
-  decision_.route = route.name;
-  payload_ = std::make_unique<Payload>(route, arrival_.head.get("content-type"), std::move(body));
+  decision_.route = match_.route->name;
+  Result<policy::Caller> caller = policy::Caller();
+  if (is_rehearsal() && !tenancy.tenants.empty()) {
+    caller->tenant =
+        arrival_.rehearsal->tenant.empty() ? tenancy.tenants.data() : tenancy.named(arrival_.rehearsal->tenant);
+    if (caller->tenant == nullptr)
+      return refuse(
+          {Fault::kNotFound, "there is no such tenant", "", suggest(arrival_.rehearsal->tenant, tenancy.names())});
+  } else if (arrival_.head.method != "OPTIONS") {  // A browser sends no key when it asks whether it may.
+    caller = policy::identify(tenancy, router_.keyring, arrival_.head,
+                              tenancy.proxy.from.empty() || !arrival_.peer ? "" : arrival_.peer(), arrival_.wall_time);
+  }
+  if (!caller) return refuse(caller.error());
+  if (caller->tenant != nullptr) {
+    decision_.tenant = caller->tenant->id;
+    decision_.tenant_name = caller->tenant->name;
+  }
+  admission_.emplace(router_, tenancy, std::move(*caller));
+}
+
+bool Exchange::admit() {
+  if (is_rehearsal() || match_.route->api == api::Api::kModels) return true;
+  if (config().audit.refuses_on_failure && router_.audit.is_failing()) {
+    refuse({Fault::kNoCapacity, "the request cannot be audited", "the audit log cannot be written",
+            "make room on its disk"});
+  } else if (const auto refusal = admission_->admit(payload_->view().prompt_tokens, arrival_.now)) {
+    refuse(refusal->error);
+    answer_.headers.add("retry-after", concat(refusal->retry_after));
+  }
+  return !is_refused();
+}
+
+void Exchange::read(std::string body) {
+  if (is_refused()) return;
+  payload_ = std::make_unique<Payload>(*match_.route, arrival_.head.get("content-type"), std::move(body));
   if (const auto error = payload_->read(config().limits)) return refuse(*error);
+  if (!admit()) return;
+  separation_ = admission_->separation(arrival_.head, *payload_);
+  if (!is_rehearsal())
+    decision_.drift_tokens =
+        router_.drift.observe(decision_.tenant, decision_.tenant_name, payload_->root()["tools"], payload_->view());
 
   deliberation_ = std::make_unique<Deliberation>(router_, *snapshot_, decision_.tenant, *payload_);
+  canaries_.emplace(router_, config(), deliberation_->identity() != 0 ? deliberation_->identity() : arrival_.random);
   const std::string& question = deliberation_->conversation().question;
   const Inquiry* inquiry = deliberation_->inquiry();
   if (inquiry != nullptr) account_->start_signals(*snapshot_, decision_.tenant, question);
@@ -49,7 +92,7 @@ void Exchange::read(std::string body) {
                        decision_.tenant_name, [this](std::string_view name) { return arrival_.head.get(name); }});
   if (config().guards.strongest() == config::Action::kOff && !search_.may_guard()) return;
   const bool waits =
-      arrival_.is_rehearsal || (!config().shadow && (search_.needs_findings() || search_.may_enforce(config().guards)));
+      is_rehearsal() || (!config().shadow && (search_.needs_findings() || search_.may_enforce(config().guards)));
   inspection_ = std::make_unique<Inspection>(*snapshot_, decision_.tenant, *payload_, arrival_.now,
                                              waits ? arrival_.wake : nullptr);
 }
@@ -114,8 +157,7 @@ const std::string& Exchange::stored_response() const {
 }
 
 bool Exchange::changes_content() const {
-  return !config().shadow &&
-         ((inspection_ && inspection_->is_awaited()) || (rule_ != nullptr && !rule_->system_prompt.empty()));
+  return !config().shadow && ((inspection_ && inspection_->is_awaited()) || (rule_ != nullptr && rule_->sets_prompt()));
 }
 
 void Exchange::edit_content() {
@@ -129,15 +171,16 @@ void Exchange::edit_content() {
     if (verdict.payload) payload_ = std::move(verdict.payload);
     originals_ = std::move(verdict.originals);
   }
-  if (rule_ != nullptr && !rule_->system_prompt.empty() && match_.route->takes_switch) {
-    payload_ = payload_->with_system_prompt(rule_->system_prompt);
+  if (rule_ != nullptr && rule_->sets_prompt() && match_.route->takes_switch) {
+    payload_ = payload_->with_system_prompt(
+        rule_->prompt.name.empty() ? rule_->system_prompt : canaries_->prompt_text(rule_->prompt.name, decision_));
     if (const auto error = payload_->read(config().limits)) refuse(*error);
   }
 }
 
 void Exchange::choose_model() {
   if (match_.route->api == api::Api::kModels) {
-    auto answer = models_answer(snapshot_->catalog, match_.id);
+    auto answer = models_answer(catalog(), match_.id);
     if (!answer) return refuse(answer.error());
     answer_ = std::move(*answer);
     decision_.outcome = Outcome::kAnswered;
@@ -151,13 +194,18 @@ void Exchange::choose_model() {
                        .names_stored_response = !stored_response().empty()};
   if (wish.names_stored_response)
     wish.owner = router_.response_owners.find(router_.response_owners.key(decision_.tenant, stored_response()));
+  if (wish.names_stored_response && !wish.owner && !admission_->owns_response(stored_response())) {
+    return refuse(
+        {Fault::kNotFound, "there is no such response", "", "use the id of one that this key's tenant has stored"});
+  }
+  if (config().mimics_vsr && wish.model == "MoM") wish.model.clear();
   wish.preferred = deliberation_->bound_model();
   if (rule_ != nullptr && !rule_->model.name.empty() && !config().shadow) {
     if (rule_->forces_model) wish.model = rule_->model.name;
     if (wish.preferred.empty()) wish.preferred = rule_->model.name;
     wish.may_fall_back = !rule_->forces_model;
   }
-  auto itinerary = Itinerary::plan(snapshot_->catalog, std::move(wish));
+  auto itinerary = Itinerary::plan(catalog(), std::move(wish));
   if (!itinerary) return refuse(itinerary.error());
   itinerary_ = std::make_unique<Itinerary>(std::move(*itinerary));
   stage_ = Stage::kNeedsChoice;
@@ -167,7 +215,9 @@ void Exchange::choose_model() {
 std::optional<Instant> Exchange::choose_reasoning(Instant now) {
   const config::ReasoningMode mode =
       rule_ != nullptr ? rule_->mode.value_or(config().reasoning.mode) : config().reasoning.mode;
-  const Deliberation::Terms terms{config(), mode, itinerary_->model(), arrival_.random, arrival_.is_rehearsal};
+  const Deliberation::Terms terms{
+      config(),        mode,           itinerary_->model(),
+      arrival_.random, is_rehearsal(), is_rehearsal() ? arrival_.rehearsal->price : std::nullopt};
   if (const auto until = deliberation_->decide(terms, *payload_, now, arrival_.wake, decision_)) return until;
   decision_.model = itinerary_->model().name();
   decision_.fell_back = itinerary_->has_fallen_back();
@@ -183,12 +233,12 @@ void Exchange::watch_guards() {
 }
 
 // The prompt is hashed as the replica will get it, under all else that keeps caches apart.
-schedule::Demand Exchange::make_demand() const {
+schedule::Demand Exchange::make_demand() {
   const fleet::Model& model = itinerary_->model();
   const api::View& view = payload_->view();
   schedule::Demand demand = itinerary_->demand(config().retries.attempts);
   const uint64_t owner =
-      hash64(payload_->root()["cache_salt"].raw(), hash64(model.name(), hash64(decision_.tenant_name)));
+      hash64(separation_.salt.empty() ? payload_->root()["cache_salt"].raw() : separation_.salt, hash64(model.name()));
   api::Prefix prefix = api::read_prefix(*match_.route, payload_->root(),
                                         model.family.flips_head ? hash64(decision_.reasoning, owner) : owner);
   const std::string_view session = session_of(arrival_.head, payload_->root());
@@ -205,7 +255,11 @@ schedule::Demand Exchange::make_demand() const {
   demand.streams = view.streams;
   demand.thinks = decision_.shadow ? model.family.thinks_by_default : decision_.thinks;
   demand.output_limit = match_.route->api == api::Api::kOther ? 1 : view.output_limit;
-  demand.is_rehearsal = arrival_.is_rehearsal;
+  demand.is_rehearsal = is_rehearsal();
+  demand.weight = admission_->weight();
+  if (arrival_.is_offered)
+    std::erase_if(demand.candidates, [&](ReplicaId id) { return !arrival_.is_offered(catalog().replicas().at(id)); });
+  if (!decision_.shadow) canaries_->steer(demand, model, decision_);
   return demand;
 }
 
@@ -227,14 +281,16 @@ Send Exchange::prepare_attempt(const schedule::Placement& placement) {
   const fleet::Replica& chosen = snapshot_->catalog.replicas().at(placement.replica);
   replica_ = placement.replica;
   itinerary_->mark_tried(replica_);
+  if (decision_.attempts > 0) decision_.tried.push_back(decision_.replica);
   decision_.replica = chosen.name;
   decision_.picked_by = schedule::kReasonNames[static_cast<size_t>(placement.reason)];
   decision_.predicted_tokens = placement.prompt_tokens;
   decision_.predicted_cached = placement.cached_tokens;
   decision_.held += placement.held;
   if (decision_.attempts++ > 0) router_.statistics.count_retry(retry_cause_);
-  Send send{&chosen, headers_for_replica(arrival_.head, decision_.request_id, model.api_key),
-            payload_->edited({model.name(), deliberation_->edit(), asks_for_usage()})};
+  Send send{&chosen, headers_for_replica(arrival_.head, decision_.request_id, model.api_key, admission_->has_tenant()),
+            payload_->edited(
+                {model.name(), deliberation_->edit(), asks_for_usage(), model.is_hosted ? Separation() : separation_})};
   const bool can_tokenize = (match_.route->api == api::Api::kChat || match_.route->api == api::Api::kCompletions) &&
                             !payload_->view().has_media;
   if (can_tokenize && placement.visit != 0 && payload_->size() < kMiB && router_.monitor != nullptr &&
@@ -247,15 +303,18 @@ Send Exchange::prepare_attempt(const schedule::Placement& placement) {
 
 bool Exchange::asks_for_usage() const {
   return payload_->view().can_ask_for_usage &&
-         config().ask_for_usage.value_or(config().reasoning.mode != config::ReasoningMode::kPassthrough &&
-                                         !config().shadow);
+         config().ask_for_usage.value_or(
+             (config().reasoning.mode != config::ReasoningMode::kPassthrough || admission_->has_tenant()) &&
+             !config().shadow);
 }
 
 // Whether a reload has brought replicas that this request's snapshot lacks, perhaps in place of its own.
 bool Exchange::has_new_replicas() const {
   const auto latest = router_.snapshot();
-  return std::ranges::any_of(latest->catalog.replicas(),
-                             [&](const auto& entry) { return !snapshot_->catalog.replicas().contains(entry.first); });
+  const bool is_known = std::ranges::count(latest->config.tenancy.names(), decision_.tenant_name) > 0;
+  return is_known && std::ranges::any_of(latest->catalog_for(decision_.tenant).replicas(), [&](const auto& entry) {
+           return !catalog().replicas().contains(entry.first);
+         });
 }
 
 // No replica of the model can take the request.

@@ -6,6 +6,8 @@
 #include "net/client.h"
 #include "policy/rules.h"
 #include "router/account.h"
+#include "router/admission.h"
+#include "router/canaries.h"
 #include "router/deliberation.h"
 #include "router/inspection.h"
 #include "router/itinerary.h"
@@ -15,13 +17,21 @@
 
 namespace reckon::router {
 
+// A request that will not be sent, and leaves no trace.
+struct Rehearsal {
+  std::string tenant;  // Empty: the first.
+  std::optional<double> price{};
+};
+
 struct Arrival {
   const net::Head& head;  // Must outlast the Exchange.
   Instant now;
   WallTime wall_time;
   uint64_t random;
   std::function<void()> wake;  // Ends a Wait early. It is called from any thread, even after the Exchange has gone.
-  bool is_rehearsal = false;   // It will not be sent, and leaves no trace.
+  std::function<std::string()> peer{};  // The client's IP address.
+  std::optional<Rehearsal> rehearsal{};
+  std::function<bool(const fleet::Replica&)> is_offered{};  // If only some replicas may be picked.
 };
 
 class Exchange {
@@ -34,6 +44,7 @@ class Exchange {
   [[nodiscard]] json::Splice::Summary edits() const { return payload_->last_edits(); }  // After a Send.
 
   // The way in (exchange.cpp). Call read() or refuse(), and then advance() until there is an Answer or a reply.
+  [[nodiscard]] bool is_refused() const { return stage_ == Stage::kAnswered; }  // By its head alone, before read().
   void read(std::string body);  // Takes time in proportion to the body, and may run on another thread.
   [[nodiscard]] size_t held_request_bytes() const { return payload_ ? payload_->held_bytes() : 0; }
   void refuse(const Error& error);
@@ -59,6 +70,10 @@ class Exchange {
 
   [[nodiscard]] const std::string& stored_response() const;
   [[nodiscard]] const config::Config& config() const { return snapshot_->config; }
+  [[nodiscard]] bool is_rehearsal() const { return arrival_.rehearsal.has_value(); }
+  [[nodiscard]] const fleet::Catalog& catalog() const { return snapshot_->catalog_for(decision_.tenant); }
+  void identify();
+  bool admit();
   [[nodiscard]] config::Guards guards() const;
   std::optional<Instant> match_rule(Instant now);
   [[nodiscard]] bool changes_content() const;
@@ -67,7 +82,7 @@ class Exchange {
   void choose_model();
   std::optional<Instant> choose_reasoning(Instant now);
   std::optional<Step> find_replica(Instant now);
-  [[nodiscard]] schedule::Demand make_demand() const;
+  [[nodiscard]] schedule::Demand make_demand();
   Send prepare_attempt(const schedule::Placement& placement);
   void move_on(schedule::Placement::State why);
   [[nodiscard]] bool asks_for_usage() const;
@@ -85,13 +100,17 @@ class Exchange {
   Router& router_;
   Arrival arrival_;
   std::shared_ptr<const Snapshot> snapshot_;
-  std::shared_ptr<const Snapshot> first_snapshot_;  // Which holds the rule, if the request has moved on to another.
+  std::shared_ptr<const Snapshot>
+      first_snapshot_;  // Which holds the tenant and the rule, if the request has moved on to another.
   std::shared_ptr<Account> account_;
   Decision decision_;
   Stage stage_ = Stage::kNeedsRule;
 
   api::RouteMatch match_{};
   std::unique_ptr<Payload> payload_;
+  std::optional<Admission> admission_;
+  Separation separation_;
+  std::optional<Canaries> canaries_;
   policy::RuleSearch search_;
   const config::Rule* rule_ = nullptr;
   std::unique_ptr<Inspection> inspection_;

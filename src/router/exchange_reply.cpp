@@ -146,6 +146,7 @@ void Exchange::add_own_headers(net::HeaderBlock& headers) const {
   if (decision_.guards.unchecked_bytes > 0) headers.add("x-reckon-unchecked", concat(decision_.guards.unchecked_bytes));
   if (decision_.attempts == 0) return;
   headers.add("x-reckon-model", decision_.model);
+  if (config().mimics_vsr) add_vsr_headers(decision_, rule_ != nullptr && rule_->sets_prompt(), headers);
   if (decision_.shadow) headers.add("x-reckon-shadow", "true");
   if (!decision_.rule.empty()) headers.add("x-reckon-rule", decision_.rule);
   if (!decision_.reasoning.empty()) headers.add("x-reckon-reasoning", decision_.reasoning);
@@ -171,6 +172,8 @@ void Exchange::close(Instant now) {
   if (decision_.status == Decision().status) decision_.outcome = Outcome::kClientLeft;
   decision_.duration = now - arrival_.now;
   if (deliberation_) deliberation_->learn(decision_);
+  if (canaries_) canaries_->judge(decision_);
+  if (admission_) admission_->settle(&decision_, stream_ ? stream_->events() : 0);
   std::exchange(account_, nullptr)->settle(std::move(decision_));
 }
 

@@ -18,13 +18,21 @@ std::string explain(const Exchange& exchange, const Step& step, std::string_view
   }
   if (const auto* answer = std::get_if<Answer>(&step))
     return out.field("status", answer->status).key("reply").raw(answer->body).end_object().take();
+  constexpr std::string_view kHidden = "(the tenant's, which is secret)";
+  std::string body = join(std::get<Send>(step).body, "");
   out.key("edits").begin_array();
   for (const auto& [path, value] : exchange.edits()) {
     out.begin_object().field("path", path);
+    if (path == "cache_salt" && value) {
+      out.field("set", kHidden).end_object();
+      for (size_t at = body.find(*value); at != std::string::npos; at = body.find(*value))
+        body.replace(at, value->size(), json::quoted(kHidden));
+      continue;
+    }
     value ? out.key("set").raw(*value) : out.field("removed", true);
     out.end_object();
   }
-  return out.end_array().field("body", join(std::get<Send>(step).body, "")).end_object().take();
+  return out.end_array().field("body", body).end_object().take();
 }
 
 std::string chat_request(std::string_view text, std::string_view model) {

@@ -9,14 +9,21 @@ namespace {
 
 bool is_ours(std::string_view name) { return name == "x-request-id" || name.starts_with("x-reckon-"); }
 
-// The body is sent decoded and the reply has to be read. The last four make some servers serve another route.
+// The body is sent decoded and the reply has to be read. The next four make some servers serve another route.
 bool stays_behind(std::string_view name) {
   return is_ours(name) || name == "content-encoding" || name == "accept-encoding" || name == "x-original-url" ||
-         name == "x-rewrite-url" || name == "x-forwarded-prefix" || name == "x-http-method-override";
+         name == "x-rewrite-url" || name == "x-forwarded-prefix" || name == "x-http-method-override" ||
+         name.find("destination-endpoint") != std::string_view::npos;
 }
 
 bool stays_behind_or_is_key(std::string_view name) {
   return stays_behind(name) || name == "authorization" || name == "x-api-key";
+}
+
+bool stays_behind_for_tenants(std::string_view name) {
+  return stays_behind_or_is_key(name) || name == "api-key" || name == "cookie" || name.ends_with("priority") ||
+         name.ends_with("-rank") || name.starts_with("x-prefiller-") || name == "x-envoy-original-dst-host" ||
+         name == "x-selected-model";
 }
 
 }  // namespace
@@ -38,12 +45,23 @@ std::string_view session_of(const net::Head& request, json::Value body) {
   return api::session_field(body);
 }
 
-net::HeaderBlock headers_for_replica(const net::Head& request, std::string_view id, const std::string& api_key) {
+net::HeaderBlock headers_for_replica(const net::Head& request, std::string_view id, const std::string& api_key,
+                                     bool has_tenants) {
   net::HeaderBlock headers;
-  headers.forward(request, api_key.empty() ? stays_behind : stays_behind_or_is_key);
+  const auto drop = api_key.empty() ? stays_behind : stays_behind_or_is_key;
+  headers.forward(request, has_tenants ? stays_behind_for_tenants : drop);
   headers.add("accept-encoding", "identity").add("x-request-id", id);
   if (!api_key.empty()) headers.add("authorization", "Bearer " + api_key);
   return headers;
+}
+
+void add_vsr_headers(const Decision& decision, bool has_own_prompt, net::HeaderBlock& headers) {
+  headers.add("x-vsr-selected-model", decision.model).add("x-vsr-selected-reasoning", decision.thinks ? "on" : "off");
+  headers.add("x-vsr-injected-system-prompt", has_own_prompt ? "true" : "false");
+  if (!decision.category.empty())
+    headers.add("x-vsr-selected-category", decision.category)
+        .add("x-vsr-selected-confidence", concat(decision.confidence));
+  if (!decision.rule.empty()) headers.add("x-vsr-selected-decision", decision.rule);
 }
 
 net::HeaderBlock headers_for_client(const net::Head& reply) {

@@ -59,7 +59,8 @@ const fleet::Model* Itinerary::next_model() const {
 }
 
 schedule::Demand Itinerary::demand(size_t most_attempts) const {
-  schedule::Demand demand{.last_resort = !reached_any_ && next_model() == nullptr};
+  schedule::Demand demand{.needs_its_replica = wish_.names_stored_response,
+                          .last_resort = !reached_any_ && next_model() == nullptr};
   if (tried_.size() >= (is_searching() ? kMostSearched : most_attempts)) return demand;
   demand.candidates = wish_.owner ? std::vector{*wish_.owner} : model().replicas;
   for (const ReplicaId replica : tried_) std::erase(demand.candidates, replica);

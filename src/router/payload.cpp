@@ -6,6 +6,21 @@
 #include "json/writer.h"
 
 namespace reckon::router {
+namespace {
+
+// With these, a client could jump the queue, choose a rank or a peer, or reach into another's slot.
+constexpr std::string_view kSteeringFields[] = {"priority",
+                                                "data_parallel_rank",
+                                                "routed_dp_rank",
+                                                "kv_transfer_params",
+                                                "vllm_xargs.kv_transfer_params",
+                                                "vllm_xargs.kv_cache_report_mode",
+                                                "bootstrap_host",
+                                                "bootstrap_port",
+                                                "bootstrap_room",
+                                                "id_slot"};
+
+}  // namespace
 
 std::optional<Error> Payload::read(const Limits& limits) {
   if (route_.body == api::BodyKind::kForm) {
@@ -48,6 +63,12 @@ std::vector<std::string_view> Payload::edited(const Edits& edits) {
     if (edits.reasoning.budget > 0) splice.set(edits.reasoning.budget_field, concat(edits.reasoning.budget));
   }
   if (edits.ask_for_usage) splice.set("stream_options.include_usage", "true");
+  if (edits.separation.salt.empty()) return splice.pieces();
+  for (const std::string_view path : kSteeringFields) {
+    if (json::find(root(), path).exists()) splice.remove(path);
+  }
+  if (!route_.name.ends_with("tokenize")) splice.set("cache_salt", json::quoted(edits.separation.salt));
+  if (!edits.separation.response_id.empty()) splice.set("request_id", json::quoted(edits.separation.response_id));
   return splice.pieces();
 }
 

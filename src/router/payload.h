@@ -14,10 +14,17 @@ struct ReasoningEdit {
   size_t budget = 0;
 };
 
+// What keeps a tenant's request apart from others'. Without a salt there are no tenants.
+struct Separation {
+  std::string salt;
+  std::string response_id{};
+};
+
 struct Edits {
   const std::string& model;
   ReasoningEdit reasoning;
   bool ask_for_usage;
+  Separation separation{};
 };
 
 class Payload {

@@ -2,6 +2,65 @@
 
 namespace reckon::router {
 
+void Snapshot::set_catalog(fleet::Catalog whole, const std::function<bool(ReplicaId)>& honours_salts) {
+  catalog = std::move(whole);
+  bounded.clear();
+  std::set<ReplicaId> barred;
+  if (config.tenancy.requires_salts) {
+    std::map<ReplicaId, std::string> owners;
+    for (const config::Tenant& tenant : config.tenancy.tenants) {
+      const fleet::Catalog own = catalog.for_tenant(tenant, {});
+      for (const auto& [id, replica] : own.replicas()) {
+        const bool is_shared = owners.emplace(id, tenant.cache_owner()).first->second != tenant.cache_owner() ||
+                               tenant.scope != config::CacheScope::kTenant;
+        if (is_shared && !honours_salts(id)) barred.insert(id);
+      }
+    }
+  }
+  for (const config::Tenant& tenant : config.tenancy.tenants) {
+    if (!tenant.models.empty() || !tenant.pools.empty() || !barred.empty())
+      bounded[tenant.id] = catalog.for_tenant(tenant, barred);
+  }
+}
+
+Router::Router() {
+  orders.on_change([this](const std::string& key) { obey(key); });
+}
+
+void Router::obey(const std::string& key) {
+  const std::shared_ptr<const Snapshot> current = snapshot();
+  if (!current) return;
+  constexpr std::string_view kForgetting = "epoch/tenant/";
+  const config::Tenant* tenant =
+      key.starts_with(kForgetting) ? current->config.tenancy.named(key.substr(kForgetting.size())) : nullptr;
+  if (tenant != nullptr) forget(tenant->id);
+  if (key.starts_with("replica/"))
+    dispatcher.with(
+        [&](schedule::Scheduler& scheduler) { close_replicas(snapshot()->catalog, scheduler, Clock::now()); });
+}
+
+void Router::forget(TenantId tenant) {
+  dispatcher.with([&](schedule::Scheduler& scheduler) { scheduler.forget(tenant); });
+  experience.forget(tenant);
+  drift.forget(tenant);
+  precedents.forget(tenant);
+  response_owners.forget(tenant);
+  response_originals.forget(tenant);
+  const policy::Models models = snapshot()->models;
+  if (!models.classifier) return;
+  models.classifier->forget(tenant);
+  models.scans->remembered.forget(tenant);
+}
+
+void Router::close_replicas(const fleet::Catalog& catalog, schedule::Scheduler& scheduler, Instant now) const {
+  using schedule::Closure;
+  for (const auto& [id, replica] : catalog.replicas()) {
+    const std::string order = orders.get("replica/" + replica.name);
+    const Closure closure = order == "drained" ? Closure::kDrained : Closure::kQuarantined;
+    scheduler.update(id, now, [&](schedule::Replica& own) { own.closure = order.empty() ? Closure::kOpen : closure; });
+  }
+}
+
 std::shared_ptr<const Snapshot> Router::snapshot() const {
   const std::lock_guard lock(mutex_);
   return snapshot_;
@@ -30,6 +89,7 @@ void Router::publish(Snapshot next, Instant now) {
   // In one step, so that a request which finds its replicas gone also finds the snapshot that replaced them.
   dispatcher.with([&](schedule::Scheduler& scheduler) {
     scheduler.configure(other->config.scheduling, other->config.health, replicas, now);
+    close_replicas(other->catalog, scheduler, now);
     const std::lock_guard lock(mutex_);
     snapshot_.swap(other);
   });

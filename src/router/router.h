@@ -11,11 +11,16 @@
 #include "fleet/monitor.h"
 #include "net/tls.h"
 #include "policy/analysis.h"
+#include "policy/drift.h"
 #include "policy/experience.h"
+#include "policy/jwt.h"
 #include "policy/masking.h"
+#include "policy/quotas.h"
 #include "policy/reasoning.h"
+#include "policy/rollouts.h"
 #include "router/statistics.h"
 #include "schedule/dispatcher.h"
+#include "store/orders.h"
 
 namespace reckon::router {
 
@@ -25,17 +30,27 @@ struct Snapshot {
   fleet::Catalog catalog;
   policy::Models models;
   net::TlsContext replica_tls;
+  std::unordered_map<TenantId, fleet::Catalog> bounded;  // For the tenants that may not use all of the catalog.
+
+  // `honours_salts` is asked only where the configuration requires them.
+  void set_catalog(fleet::Catalog whole, const std::function<bool(ReplicaId)>& honours_salts);
+  [[nodiscard]] const fleet::Catalog& catalog_for(TenantId tenant) const {
+    return bounded.contains(tenant) ? bounded.at(tenant) : catalog;
+  }
 };
 
 // What was decided for a conversation's question.
 struct Precedent {
   std::string model;
   policy::Choice choice;
+  uint64_t conversation = 0;
 };
 
 struct Router {
   static constexpr size_t kRememberedResponses = 100'000;
   static constexpr size_t kRememberedOriginalBytes = 64 * kMiB;
+
+  Router();
 
   [[nodiscard]] std::shared_ptr<const Snapshot> snapshot() const;
   void publish(Snapshot next, Instant now);
@@ -51,11 +66,20 @@ struct Router {
   ByteBudget buffered;
   fleet::Monitor* monitor = nullptr;  // Null when not serving.
   policy::Experience experience;
+  policy::Keyring keyring;
+  policy::Quotas quotas;
+  policy::Trials trials;
+  policy::DriftWatch drift;
+  store::Orders orders;
   TenantLru<Precedent> precedents{kRememberedResponses};
   TenantLru<ReplicaId> response_owners{kRememberedResponses};
   TenantLru<std::shared_ptr<const api::Originals>> response_originals{kRememberedOriginalBytes};
 
  private:
+  void obey(const std::string& key);
+  void forget(TenantId tenant);
+  void close_replicas(const fleet::Catalog& catalog, schedule::Scheduler& scheduler, Instant now) const;
+
   mutable std::mutex mutex_;
   std::shared_ptr<const Snapshot> snapshot_;
 };

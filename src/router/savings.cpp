@@ -11,17 +11,12 @@ constexpr double kFewestCompared = 30;
 
 }  // namespace
 
-void SavingsLedger::Sample::add(double value) {
-  const double step = value - mean;
-  mean += step / ++count;
-  squares += step * (value - mean);
-}
-
 void SavingsLedger::record(const Decision& decision) {
   if (decision.outcome != Outcome::kAnswered || decision.status != 200 || decision.why == Why::kNoTemplate) return;
   if (by_model_.size() == kMostModels && !by_model_.contains(decision.model)) return;
   Entry& entry = by_model_[decision.model];
   entry.estimated_tokens += decision.saved_estimate;
+  entry.estimated_seconds += decision.saved_seconds();
   if (!decision.is_compared || decision.shadow || !decision.usage.output) return;
   const size_t group = decision.why == Why::kHeldOut ? 1 : 0;
   entry.tokens[group].add(static_cast<double>(*decision.usage.output));
@@ -29,13 +24,10 @@ void SavingsLedger::record(const Decision& decision) {
 }
 
 std::optional<Saving::Measured> SavingsLedger::difference(const Sample (&samples)[2]) {
-  double variance = 0;
-  for (const Sample& sample : samples) {
-    if (sample.count < kFewestCompared) return std::nullopt;
-    variance += sample.squares / (sample.count - 1) / sample.count;
-  }
+  if (std::min(samples[0].count, samples[1].count) < kFewestCompared) return std::nullopt;
   const double mean = samples[1].mean - samples[0].mean;
-  return Saving::Measured{mean, mean - 2 * std::sqrt(variance), mean + 2 * std::sqrt(variance)};
+  const double margin = 2 * error_of_difference(samples[0], samples[1]);
+  return Saving::Measured{mean, mean - margin, mean + margin};
 }
 
 std::vector<Saving> SavingsLedger::savings() const {
@@ -43,7 +35,8 @@ std::vector<Saving> SavingsLedger::savings() const {
   all.reserve(by_model_.size());
   for (const auto& [model, entry] : by_model_) {
     all.push_back({model, static_cast<size_t>(entry.tokens[0].count), static_cast<size_t>(entry.tokens[1].count),
-                   entry.estimated_tokens, difference(entry.tokens), difference(entry.seconds)});
+                   entry.estimated_tokens, entry.estimated_seconds, difference(entry.tokens),
+                   difference(entry.seconds)});
   }
   return all;
 }

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 
+#include "base/sample.h"
 #include "decision/decision.h"
 
 namespace reckon::router {
@@ -20,7 +21,8 @@ struct Saving {
   std::string model;
   size_t decided = 0;
   size_t held_out = 0;
-  double estimated_tokens = 0;  // In all.
+  double estimated_tokens = 0;  // In all, as is the next.
+  double estimated_seconds = 0;
   std::optional<Measured> tokens;
   std::optional<Measured> seconds;
 };
@@ -31,15 +33,9 @@ class SavingsLedger {
   [[nodiscard]] std::vector<Saving> savings() const;
 
  private:
-  struct Sample {
-    double count = 0;
-    double mean = 0;
-    double squares = 0;
-
-    void add(double value);
-  };
   struct Entry {
     double estimated_tokens = 0;
+    double estimated_seconds = 0;
     Sample tokens[2];  // Decided, and held out.
     Sample seconds[2];
   };

@@ -33,6 +33,11 @@ void add_levels(const Levels& levels, Registry& registry) {
             all_picks > 0 ? most_picks * static_cast<double>(levels.replicas.size()) / all_picks : 1);
   set_gauge(registry, "reckon_prefix_index_bytes", "The size of the prefix index.", levels.index_bytes);
   set_gauge(registry, "reckon_queued_requests", "Requests waiting for room on a replica.", levels.queued);
+  set_gauge(registry, "reckon_audit_failing", "1 while the audit log cannot be written.", levels.audit_failing ? 1 : 0);
+  set_gauge(registry, "reckon_discovery_failing", "Sources of replicas that cannot be read.", levels.discovery_failing);
+  if (levels.store_up)
+    set_gauge(registry, "reckon_valkey_up", "1 while state is shared; otherwise limits are local.",
+              *levels.store_up ? 1 : 0);
   set_gauge(registry, "reckon_connections", "Open client connections.", levels.connections);
   set_gauge(registry, "reckon_buffered_bytes", "Bytes of bodies held in memory.", levels.buffered_bytes);
   set_gauge(registry, "reckon_encoder_ready", "1 if the encoder is loaded; otherwise the screen alone decides.",
@@ -62,6 +67,7 @@ void add_savings(const std::vector<Saving>& savings, Registry& registry) {
 
 struct Statistics::State {
   SavingsLedger ledger;
+  Board board;
   std::mutex mutex;
   Registry registry;
   Series<Counter> requests{registry, "reckon_requests_total", "Finished requests.", {"route", "model", "status"}};
@@ -93,6 +99,12 @@ struct Statistics::State {
   Series<Counter> kv_events{registry, "reckon_kv_events_total", "KV events from replicas.", {"result"}};
   Series<Histogram> held{
       registry, "reckon_queue_wait_seconds", "How long requests that were queued or held waited.", {"model"}};
+  Series<Counter> tenant_requests{registry, "reckon_tenant_requests_total", "Finished requests.", {"tenant", "status"}};
+  Series<Counter> tenant_tokens{registry, "reckon_tenant_tokens_total", "Input and output tokens.", {"tenant"}};
+  Series<Counter> drift{registry,
+                        "reckon_drift_tokens_total",
+                        "Prompt tokens that follow a drifting prefix, and so miss the cache.",
+                        {"tenant"}};
   Series<Counter> tokens{registry, "reckon_tokens_total", "Tokens, as replicas report them.", {"model", "kind"}};
   Series<Histogram> first_token{registry,
                                 "reckon_time_to_first_token_seconds",
@@ -118,7 +130,14 @@ Statistics::Statistics() : state_(std::make_unique<State>()) {
 
 Statistics::~Statistics() = default;
 
-void Statistics::record(const Decision& d) {
+void Statistics::show(const std::function<void(const Board&)>& look) const {
+  std::unique_lock lock(state_->mutex);
+  const Board board = state_->board;
+  lock.unlock();
+  look(board);
+}
+
+void Statistics::record(Decision d) {
   State& s = *state_;
   const std::lock_guard lock(s.mutex);
   s.requests.with({d.route, d.model, concat(d.status)}).Increment();
@@ -152,6 +171,11 @@ void Statistics::record(const Decision& d) {
   count_tokens("output", d.usage.output);
   count_tokens("cached", d.usage.cached);
   count_tokens("reasoning", d.usage.reasoning);
+  s.tenant_requests.with({d.tenant_name, concat(d.status)}).Increment();
+  s.tenant_tokens.with({d.tenant_name})
+      .Increment(static_cast<double>(d.usage.input.value_or(0) + d.usage.output.value_or(0)));
+  if (d.drift_tokens > 0) s.drift.with({d.tenant_name}).Increment(static_cast<double>(d.drift_tokens));
+  s.board.record(std::move(d));
 }
 
 void Statistics::count_retry(std::string_view cause) {

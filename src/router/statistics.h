@@ -5,6 +5,9 @@
 #include <string>
 #include <vector>
 
+#include <functional>
+
+#include "router/board.h"
 #include "router/savings.h"
 
 namespace reckon::router {
@@ -27,6 +30,9 @@ struct Levels {
   size_t buffered_bytes = 0;
   size_t audit_records_lost = 0;
   bool encoder_ready = false;
+  bool audit_failing = false;
+  std::optional<bool> store_up;
+  size_t discovery_failing = 0;
 };
 
 class Statistics {
@@ -34,7 +40,8 @@ class Statistics {
   Statistics();
   ~Statistics();
 
-  void record(const Decision& decision);
+  void record(Decision d);
+  void show(const std::function<void(const Board&)>& look) const;
   void count_retry(std::string_view cause);
   void count_retry_denied();
   void count_kv_event(std::string_view result);

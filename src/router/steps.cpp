@@ -22,13 +22,14 @@ Answer json_answer(int status, std::string body) {
 Answer error_answer(std::string_view target, const Error& error) {
   Answer answer = json_answer(api::status_of(error.fault), api::error_body(api::error_style(target), error));
   if (error.fault == Fault::kNoCapacity) answer.headers.add("retry-after", "1");
+  if (error.fault == Fault::kBadKey) answer.headers.add("www-authenticate", "Bearer");
   if (error.fault == Fault::kWrongMethod) answer.headers.add("allow", api::allowed_methods(target));
   return answer;
 }
 
 Error unknown_model(const fleet::Catalog& catalog, std::string_view name) {
   if (catalog.models().empty()) {
-    return {Fault::kNoCapacity, "no model is known yet", "no backend has answered /v1/models",
+    return {Fault::kNoCapacity, "no model is known yet", "no backend that this key may use has answered /v1/models",
             "start the backend, or check its address in Reckon's log"};
   }
   std::vector<std::string> names{std::string(config::kAutoModel)};

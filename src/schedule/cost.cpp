@@ -105,7 +105,9 @@ struct Fleet {
 bool is_hot_spot(const Replica& replica, const Fleet& fleet, size_t replicas, const Conditions& conditions) {
   if (conditions.forks < 2) return false;
   const bool outgrows_one = conditions.forks * static_cast<double>(replicas) > conditions.recent_prompts;
-  return replica.recent_picks() > (outgrows_one ? 1.1 * fleet.mean_picks + 1 : 1.4 * fleet.mean_picks + 3);
+  return replica.recent_picks() > (outgrows_one
+                                       ? 1.1 * fleet.mean_picks + 1
+                                       : std::max(1.4, 0.4 * static_cast<double>(replicas)) * fleet.mean_picks + 3);
 }
 
 }  // namespace

@@ -16,6 +16,8 @@ struct Demand {
   TenantId tenant = TenantId::kAnonymous;
   double weight = 1;  // The tenant's, against others'.
   std::vector<ReplicaId> candidates;
+  std::vector<ReplicaId> shunned;  // Candidates that serve only if the others cannot.
+  bool needs_its_replica = false;  // It is about a stored response, which a drained replica still serves.
   size_t prompt_tokens = 0;
   std::vector<Block> blocks;
   uint64_t opening = 0;  // These three are hashes, or 0. The first two are as api::Prefix has them.

@@ -33,6 +33,8 @@ struct Flight {
   double busy = 0;
 };
 
+enum class Closure : uint8_t { kOpen, kDrained, kQuarantined };
+
 class Replica {
  public:
   using Flights = std::list<Flight>;
@@ -41,13 +43,15 @@ class Replica {
   uint64_t identity = 0;  // The same on every router.
   bool healthy = true;
   bool retired = false;
-  bool closed = false;  // An operator drains it.
+  Closure closure = Closure::kOpen;
   size_t failures = 0;
   Instant ejected_until;
   double warming_since = -1e9;
   uint64_t last_pick = 0;
 
-  [[nodiscard]] bool is_available(Instant now) const { return healthy && !retired && !closed && now >= ejected_until; }
+  [[nodiscard]] bool is_available(Instant now) const {
+    return healthy && !retired && closure == Closure::kOpen && now >= ejected_until;
+  }
 
   // Moves its clocks on. The rest is as of the last call.
   void advance(double now);

@@ -14,13 +14,15 @@ constexpr size_t kPicksPerFading = 256;
 
 // Lower is preferred. Ejected replicas still serve when no other can, so that a request which fails everywhere
 // cannot empty the fleet.
-enum class Standing : uint8_t { kAvailable, kEjected, kDown, kUnusable };
+enum class Standing : uint8_t { kAvailable, kShunned, kEjected, kDown, kUnusable };
 
-Standing standing_of(const Replica& replica, bool last_resort, Instant now) {
-  if (replica.is_available(now)) return Standing::kAvailable;
-  if (replica.retired || replica.closed) return Standing::kUnusable;
+Standing standing_of(ReplicaId id, const Replica& replica, const Demand& demand, Instant now) {
+  if (replica.is_available(now))
+    return std::ranges::count(demand.shunned, id) > 0 ? Standing::kShunned : Standing::kAvailable;
+  if (replica.retired || replica.closure > (demand.needs_its_replica ? Closure::kDrained : Closure::kOpen))
+    return Standing::kUnusable;
   if (replica.healthy) return Standing::kEjected;
-  return last_resort ? Standing::kDown : Standing::kUnusable;
+  return demand.last_resort ? Standing::kDown : Standing::kUnusable;
 }
 
 double time_of(Instant now) { return seconds(now.time_since_epoch()); }
@@ -71,7 +73,7 @@ bool Scheduler::gather_options(const Demand& demand, Instant now) {
   options_.clear();
   for (const ReplicaId id : demand.candidates) {
     Replica* replica = find(id, now);
-    const Standing standing = replica != nullptr ? standing_of(*replica, demand.last_resort, now) : Standing::kUnusable;
+    const Standing standing = replica != nullptr ? standing_of(id, *replica, demand, now) : Standing::kUnusable;
     if (standing > best || standing == Standing::kUnusable) continue;
     if (standing < std::exchange(best, standing)) options_.clear();
     options_.push_back({id, replica});

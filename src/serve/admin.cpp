@@ -1,7 +1,8 @@
 #include "serve/admin.h"
 
 #include "json/writer.h"
-#include "serve/classify_api.h"
+#include "serve/admin_api.h"
+#include "serve/dashboard.h"
 
 namespace reckon::serve {
 namespace {
@@ -23,7 +24,10 @@ router::Levels Admin::levels() {
   router::Levels levels{.connections = status_().connections,
                         .buffered_bytes = router_.buffered.used(),
                         .audit_records_lost = router_.audit.lost(),
-                        .encoder_ready = encoder_status(*snapshot) == "ready"};
+                        .encoder_ready = encoder_status(*snapshot) == "ready",
+                        .audit_failing = router_.audit.is_failing(),
+                        .store_up = status_().store_up,
+                        .discovery_failing = status_().discovery_failing};
   router_.dispatcher.with([&](const schedule::Scheduler& scheduler) {
     levels.queued = scheduler.queued();
     for (const auto& [id, replica] : snapshot->catalog.replicas()) {
@@ -44,7 +48,7 @@ router::Answer Admin::readiness() {
   bool can_serve = false;
   router_.dispatcher.with([&](const schedule::Scheduler& scheduler) {
     for (const auto& [id, replica] : scheduler.replicas())
-      can_serve = can_serve || (replica.healthy && !replica.retired);
+      can_serve = can_serve || (replica.healthy && !replica.retired && replica.closure == schedule::Closure::kOpen);
   });
   // What a reload has to load or probe must not take a serving router out of its balancer.
   std::string_view reason;
@@ -52,7 +56,8 @@ router::Answer Admin::readiness() {
   for (const auto& signal : snapshot->models.signals) {
     if (!was_ready_ && signal->encoder().state() == classify::EncoderState::kLoading) reason = "a signal is loading";
   }
-  if (!was_ready_ && !status.probed_all) reason = "a replica has not had its first probe";
+  if (!was_ready_ && !status.probed_all)
+    reason = "a replica has not had its first probe, or a source of replicas or keys its first reading";
   if (encoder == "unavailable" && snapshot->config.guards.enforces()) {
     reason = "a guard that masks or blocks has no encoder; the log says why";
   }
@@ -71,25 +76,24 @@ router::Answer Admin::answer(const net::Head& head) {
   if (head.method == "GET" || head.method == "HEAD") {
     if (path == "/healthz") return router::json_answer(200, R"({"alive":true})");
     if (path == "/readyz") return readiness();
+    if (auto file = dashboard_file(path)) return std::move(*file);
     if (path == "/metrics") {
       return {200, {"content-type", "text/plain; version=0.0.4; charset=utf-8"}, router_.statistics.render(levels())};
     }
   }
-  return router::error_answer("", {Fault::kNotFound, "the admin port has no such route", "",
-                                   "GET /healthz, /readyz or /metrics here, and send inference to the traffic port"});
+  return router::error_answer("",
+                              {Fault::kNotFound, "the admin port has no such route", "",
+                               "GET /, /healthz, /readyz or /metrics here, and send inference to the traffic port"});
 }
 
 net::Task<> Admin::handle(net::Request& request) {
   const std::string path = request.head().target.substr(0, request.head().target.find('?'));
   router::Answer reply;
-  if (request.head().method == "POST" && path.starts_with(kClassifyApi)) {
-    ByteClaim claim(router_.buffered);
-    Result<std::string> body = co_await request.read_body(claim);
-    if (!body) co_return co_await refuse(request, body.error());
-    const auto snapshot = router_.snapshot();
-    net::Task<router::Answer> classifying =
-        answer_classify(*snapshot, request.loop(), path.substr(kClassifyApi.size()), std::move(*body));
-    reply = co_await classifying;
+  if (path.starts_with(kAdminApi)) {
+    const HostPort address = status_().admin_address;
+    net::Task<router::Answer> answering = answer_admin(router_, address, request, path.substr(kAdminApi.size()));
+    reply = co_await answering;
+    reply.headers.add("cache-control", "no-store").add("x-content-type-options", "nosniff");
   } else {
     reply = answer(request.head());
   }

@@ -1,4 +1,4 @@
-// The admin port: /healthz, /readyz and /metrics.
+// The admin port: /healthz, /readyz and /metrics, which are open, and the admin API.
 #pragma once
 
 #include "net/server.h"
@@ -11,6 +11,9 @@ struct ServerStatus {
   bool probed_all;
   bool draining;
   size_t connections;
+  HostPort admin_address;
+  std::optional<bool> store_up{};
+  size_t discovery_failing = 0;
 };
 
 class Admin final : public net::Handler {

@@ -13,6 +13,7 @@
 #include "fleet/prober.h"
 
 #include "serve/admin.h"
+#include "serve/key_source.h"
 #include "serve/traffic.h"
 
 namespace reckon::serve {
@@ -30,7 +31,7 @@ constexpr size_t kWaitingPerEncoderThread = 8;
 struct Prepared {
   router::Snapshot snapshot;
   net::ServerSettings server;
-  std::shared_ptr<File> audit_file;
+  std::shared_ptr<audit::Journal> journal;
 };
 
 // Each open request takes two descriptors. Running out of them would look like the replicas' failure.
@@ -53,11 +54,13 @@ Prepared prepare(config::Config config, const router::Snapshot& before) {
   if (!config.tls.certificate.empty()) next.server.tls = net::make_server_tls(config.tls.certificate, config.tls.key);
   const bool uses_tls =
       std::ranges::any_of(config.models, [](const auto& m) { return std::ranges::any_of(m.replicas, &Url::tls); });
-  if (uses_tls) next.snapshot.replica_tls = net::make_client_tls(config.tls.replica_ca);
+  KeySource::check(config.tenancy.jwt);
+  if (uses_tls || config.tenancy.jwt.jwks.starts_with("https"))
+    next.snapshot.replica_tls = net::make_client_tls(config.tls.replica_ca);
   const encoder::PoolLimits limits{.threads = config.classifier.threads,
                                    .waiting_per_tenant = kWaitingPerEncoderThread * config.classifier.threads};
   if (config.classifies()) next.snapshot.models = policy::Models::load(config, limits, before.models);
-  if (!config.audit_path.empty()) next.audit_file = std::make_shared<File>(File::append_to(config.audit_path));
+  if (!config.audit.path.empty()) next.journal = std::make_shared<audit::Journal>(config);
   next.snapshot.config = std::move(config);
   return next;
 }
@@ -84,6 +87,8 @@ class Application {
     apply(std::move(first));
   }
 
+  [[nodiscard]] Url url() const { return {!router_.snapshot()->config.tls.key.empty(), server_->address()}; }
+
   void run() {
     std::deque<std::jthread> threads;
     for (net::Loop& loop : loops_) threads.emplace_back([&loop] { loop.run(); });
@@ -93,14 +98,17 @@ class Application {
 
  private:
   void apply(Prepared next) {
+    router_.orders.keep_in(next.snapshot.config.state_path);
+    keys_.use(next.snapshot.config.tenancy.jwt, next.snapshot.replica_tls);
     prober_.watch(next.snapshot.config, next.snapshot.replica_tls);
-    router_.audit.write_to(std::move(next.audit_file));
+    router_.audit.write_to(std::move(next.journal));
     server_->update(next.server);
     publish(std::move(next.snapshot));
   }
 
   void publish(router::Snapshot snapshot) {
-    snapshot.catalog = fleet::Catalog(snapshot.config, prober_.replicas());
+    snapshot.set_catalog({snapshot.config, prober_.replicas()},
+                         [this](ReplicaId id) { return monitor_.honours_salts(id); });
     std::set<std::string> lines;
     for (const fleet::Model& model : snapshot.catalog.models()) {
       const bool unknown = model.family.name.empty();
@@ -115,7 +123,7 @@ class Application {
     described_ = std::move(lines);
     router_.publish(std::move(snapshot), Clock::now());
     const auto published = router_.snapshot();
-    monitor_.watch(published->catalog, published->config, published->replica_tls);
+    if (!is_stopping_) monitor_.watch(published->catalog, published->config, published->replica_tls);
   }
 
   void reload() {
@@ -148,6 +156,7 @@ class Application {
     Instant next_prune;
     while (!drain_deadline_ || (server_->connections() > 0 && Clock::now() < *drain_deadline_)) {
       co_await net::sleep(control_, kTick);
+      keys_.tick();
       if (Clock::now() < next_prune) continue;
       next_prune = Clock::now() + kPruneInterval;
       for (size_t i = 0; i < loops_.size(); ++i) loops_[i].post([this, i] { traffic_[i].prune_connections(); });
@@ -157,8 +166,11 @@ class Application {
     server_->abort();
     admin_server_->abort();
     prober_.stop();
+    is_stopping_ = true;
     monitor_.stop();
-    while (server_->connections() + admin_server_->connections() > 0 || !prober_.is_idle() || !monitor_.is_idle())
+    keys_.stop();
+    while (server_->connections() + admin_server_->connections() > 0 || !prober_.is_idle() || !monitor_.is_idle() ||
+           !keys_.is_idle())
       co_await net::sleep(control_, 1ms);
     for (net::Loop& loop : loops_) loop.stop();
     control_.stop();
@@ -181,7 +193,8 @@ class Application {
              [this](ReplicaId id, bool is_trusted) {
                update_replica(id, [&](Replica& replica) { replica.set_mirrored(is_trusted); });
              },
-             [this](std::string_view result) { router_.statistics.count_kv_event(result); }}};
+             [this](std::string_view result) { router_.statistics.count_kv_event(result); }},
+            [this] { publish(*router_.snapshot()); }};
   }
 
   // The loops come first and so go last: the encoder's threads may still post to them.
@@ -199,9 +212,12 @@ class Application {
           .listing_changed = [this] { publish(*router_.snapshot()); },
       }};
   fleet::Monitor monitor_{control_, monitor_events()};
+  KeySource keys_{control_, router_.keyring};
+  bool is_stopping_ = false;
   std::deque<Traffic> traffic_;
   Admin admin_{router_, [this] {
-                 return ServerStatus{prober_.has_probed_all(), drain_deadline_.has_value(), server_->connections()};
+                 return ServerStatus{prober_.has_probed_all() && keys_.has_tried(), drain_deadline_.has_value(),
+                                     server_->connections(), admin_server_->address()};
                }};
   std::unique_ptr<net::Server> server_;
   std::unique_ptr<net::Server> admin_server_;
@@ -211,6 +227,10 @@ class Application {
 
 }  // namespace
 
-void run(const std::function<config::Config()>& load) { Application(load).run(); }
+void run(const std::function<config::Config()>& load, const std::function<void(const Url&)>& started) {
+  Application application(load);
+  started(application.url());
+  application.run();
+}
 
 }  // namespace reckon::serve

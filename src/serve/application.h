@@ -7,6 +7,7 @@
 namespace reckon::serve {
 
 // Serves until SIGTERM or SIGINT has drained it. SIGHUP calls `load` again. Throws a Failure if it cannot start.
-void run(const std::function<config::Config()>& load);
+// `started` gets the traffic port's URL.
+void run(const std::function<config::Config()>& load, const std::function<void(const Url&)>& started);
 
 }  // namespace reckon::serve

@@ -160,9 +160,8 @@ std::string describe(Report report, std::string_view task, json::Value request, 
 
 net::Task<router::Answer> answer_classify(const router::Snapshot& snapshot, net::Loop& loop, std::string task,
                                           std::string body) {
-  const std::set<std::string> tasks{"intent", "pii", "security", "batch", "combined"};
-  if (!tasks.contains(task))
-    co_return failure(404, "NOT_FOUND", "there is no such task; use one of: " + join(tasks, ", "));
+  if (std::ranges::count(kClassifyTasks, task) == 0)
+    co_return failure(404, "NOT_FOUND", "there is no such task; use one of: " + join(kClassifyTasks, ", "));
   if (body.size() > kMostBytes) co_return failure(413, "INVALID_INPUT", "the body is over 1 MB; send less at a time");
   const auto document = json::Document::parse(body);
   if (!document) co_return failure(400, "INVALID_INPUT", document.error().line());

@@ -7,7 +7,7 @@
 
 namespace reckon::serve {
 
-constexpr std::string_view kClassifyApi = "/api/v1/classify/";
+constexpr std::string_view kClassifyTasks[] = {"intent", "pii", "security", "batch", "combined"};
 
 net::Task<router::Answer> answer_classify(const router::Snapshot& snapshot, net::Loop& loop, std::string task,
                                           std::string body);

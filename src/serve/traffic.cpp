@@ -28,7 +28,8 @@ class Relay {
         woken_(request.loop()),
         body_claim_(router.buffered),
         reply_claim_(router.buffered),
-        exchange_(router, {request.head(), Clock::now(), std::chrono::system_clock::now(), random, woken_.waker()}) {}
+        exchange_(router, {request.head(), Clock::now(), std::chrono::system_clock::now(), random, woken_.waker(),
+                           [&request] { return request.peer(); }}) {}
   Relay(const Relay&) = delete;
   Relay& operator=(const Relay&) = delete;
 
@@ -40,8 +41,13 @@ class Relay {
   void refuse(const Error& error) { exchange_.refuse(error); }
 
   Task<> receive() {
+    // A stranger's body is read only if it is so small that keeping the connection is worth it.
+    if (exchange_.is_refused() &&
+        request_.head().content_length.value_or(request_.head().chunked ? SIZE_MAX : 0) > router::kLargestInlineBody)
+      co_return;
     Result<std::string> body = co_await request_.read_body(body_claim_);
     if (!body) co_return refuse(body.error());
+    if (exchange_.is_refused()) co_return;
     request_.watch([this] { on_client_left(); });
     const bool encoded = is_encoded(request_.head());
     const std::function<void()> read = [&] {

@@ -64,10 +64,17 @@ TEST(Config, NamesTheLineTheKeyAndTheRemedy) {
   }
 }
 
-TEST(Config, RefusesProtectionsThatItLacks) {
-  for (const char* text : {"tenants: [{name: a}]", "secret: s", "scheduling: {policy: session}"}) {
-    EXPECT_THAT(failure_of([&] { parse(text, "f.yaml"); }), HasSubstr("this version of Reckon")) << text;
-  }
+TEST(Config, RefusesWhatWouldLeaveAProtectionOpen) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"tenants: [{name: a}]", "need a secret"},
+      {"{secret: s, tenants: [{name: a, api_keys: ['']}]}", "the key is empty"},
+      {"{secret: s, tenants: [{name: a, api_keys: k}, {name: b, api_keys: k}]}", "listed twice"},
+      {"{secret: s, tenants: [{name: a, pools: vault}]}", "no such pool"},
+      {"{secret: s, tenants: [{name: a}], identity: {proxy: {header: x}}}", "anyone could"},
+      {"{guards: {pii: mask}, classifier: {encoder: off}}", "need the encoder"},
+      {"guards: {injection: mask}", "off, flag, block"}};
+  for (const auto& row : cases)
+    EXPECT_THAT(failure_of([&] { parse(row.first, "f.yaml"); }), HasSubstr(row.second)) << row.first;
 }
 
 TEST(Families, AreDetectedFromTheName) {

@@ -7,11 +7,11 @@ import json
 import socket
 import struct
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from harness import MODEL
 
-RESPONSE_NUMBERS = itertools.count()
+NUMBERS = itertools.count()
 
 
 def event(data, name=None):
@@ -34,6 +34,7 @@ class Call:
     headers: http.client.HTTPMessage
     body: bytes
     earlier_on_connection: int
+    number: int = field(default_factory=lambda: next(NUMBERS))
 
     def json(self):
         return json.loads(self.body)
@@ -99,7 +100,7 @@ def messages_answer(call):
 
 def responses_answer(call):
     output = [{"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "héllo"}]}]
-    name = f"resp_{next(RESPONSE_NUMBERS)}"
+    name = call.json().get("request_id") or f"resp_{call.number}"
     response = {"id": name, "object": "response", "output": output, "usage": {"input_tokens": 11, "output_tokens": 2}}
     call.replica.stored[name] = response
     return response, [
@@ -135,7 +136,7 @@ class FakeReplica:
         self.listing = [{"id": model, "root": root or model, "max_model_len": 4096}]
         self.tls, self.key = tls, key
         self.behaviour = behave
-        self.health = 200
+        self.health, self.pages = 200, {}
         self.calls, self.stored, self.port = [], {}, 0
         self.closed_by_router = threading.Event()
         self.start()
@@ -176,6 +177,8 @@ class FakeReplica:
             call.reply(b"", self.health)
         elif self.key and call.headers["authorization"] != f"Bearer {self.key}":
             call.reply({"error": "Unauthorized"}, 401)
+        elif call.target in ("/metrics", "/kv_event_sources", *self.pages):
+            call.reply(self.pages.get(call.target, b""), 200 if call.target in self.pages else 404)
         elif call.target == "/v1/models":
             call.reply({"object": "list", "data": self.listing})
         else:

@@ -18,6 +18,19 @@ GREETING = "Hey, good to see you again!"
 PROOF = "Let n be a positive integer. Show that 6 divides n^3 - n."
 
 
+SECRET = "a secret for the tests alone"
+
+
+def tenants(*names, **settings):
+    """Settings for these tenants, whose keys key_of() sends."""
+    settings = {name: {} for name in names} | settings
+    return {"secret": SECRET, "tenants": [{"name": n, "api_keys": [f"key-{n}"], **own} for n, own in settings.items()]}
+
+
+def key_of(name):
+    return {"Authorization": f"Bearer key-{name}"}
+
+
 def run(*arguments, env=None, stdin=None):
     command = [RECKON, *map(str, arguments)]
     return subprocess.run(command, input=stdin, capture_output=True, text=True, env={**os.environ, **(env or {})})
@@ -63,7 +76,7 @@ def read_reply(connection):
 
 def request_bytes(body=b"", path="/v1/chat/completions", method="POST", headers=None):
     body = body if isinstance(body, bytes) else json.dumps(body).encode()
-    fields = {"Host": "reckon", "Content-Type": "application/json", "Content-Length": len(body), **(headers or {})}
+    fields = {"Host": "localhost", "Content-Type": "application/json", "Content-Length": len(body), **(headers or {})}
     lines = "".join(f"{name}: {value}\r\n" for name, value in fields.items() if value is not None)
     return f"{method} {path} HTTP/1.1\r\n{lines}\r\n".encode() + body
 
@@ -113,6 +126,13 @@ class Router:
     def admin(self, path):
         with self.connect(self.admin_port) as connection:
             connection.sendall(request_bytes(path=path, method="GET"))
+            return read_reply(connection)
+
+    def api(self, name, target=None, headers=None, **fields):
+        """A view of the admin API or, with a target, an action."""
+        body = b"" if target is None else {"target": target, **fields}
+        with self.connect(self.admin_port) as connection:
+            connection.sendall(request_bytes(body, f"/api/v1/{name}", "POST" if body else "GET", headers))
             return read_reply(connection)
 
     def await_ready(self):

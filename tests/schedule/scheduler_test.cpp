@@ -10,10 +10,10 @@ constexpr ReplicaId kB{1};
 
 class Scheduling : public testing::Test {
  protected:
-  void SetUp() override { configure({}); }
+  void SetUp() override { configure({.policy = config::Policy::kLeastLoad}); }
   void configure(const config::Scheduling& settings) { scheduler.configure(settings, {}, {kA, kB}, now); }
   Placement submit(bool last_resort = false) {
-    return scheduler.submit({.candidates = {kA, kB}, .last_resort = last_resort}, now);
+    return scheduler.submit({.candidates = {kA, kB}, .streams = true, .last_resort = last_resort}, now);
   }
   void fail_on(ReplicaId replica, Verdict verdict) {
     scheduler.finish(scheduler.submit({.candidates = {replica}}, now).ticket, verdict, now);
@@ -35,13 +35,13 @@ TEST_F(Scheduling, PicksTheLeastLoaded) {
 TEST_F(Scheduling, BreaksTiesByPrefillAndThenByTokensHeld) {
   const Placement on_a = submit();
   const Placement on_b = submit();
-  scheduler.first_token(on_b.ticket);
-  scheduler.progress(on_b.ticket, 500);
+  scheduler.first_token(on_b.ticket, now);
+  scheduler.progress(on_b.ticket, 500, now);
   const Placement third = submit();
   EXPECT_EQ(third.replica, kB);
   scheduler.cancel(third.ticket, now);
-  scheduler.first_token(on_a.ticket);
-  scheduler.progress(on_a.ticket, 900);
+  scheduler.first_token(on_a.ticket, now);
+  scheduler.progress(on_a.ticket, 900, now);
   EXPECT_EQ(submit().replica, kB);
 }
 
@@ -81,7 +81,7 @@ TEST_F(Scheduling, QueueIsOrderedAndBoundedInLengthAndTime) {
   const Placement second = submit();
   EXPECT_EQ(submit().state, State::kQueueFull);
   scheduler.finish(running.ticket, Verdict::kServed, now);
-  scheduler.wake(*scheduler.next_wakeup());
+  while (const auto wakeup = scheduler.next_wakeup()) scheduler.wake(*wakeup);
   const std::vector<Placement> resolved = scheduler.take_resolved();
   ASSERT_EQ(resolved.size(), 2);
   EXPECT_TRUE(resolved[0].ticket == first.ticket && resolved[0].state == State::kPlaced && resolved[0].replica == kA);
@@ -101,24 +101,24 @@ TEST(Dispatcher, NeverLeaksLoadOrPassesItsLimit) {
     const size_t event = step == 0 ? 0 : random.below(8);
     dispatcher.with([&](Scheduler& scheduler) {
       if (event == 0)
-        scheduler.configure({.max_in_flight = 2, .queue = 4, .queue_wait = 200ms}, {},
-                            random.below(4) > 0 ? std::vector{kA, kB} : std::vector{kB}, now);
+        scheduler.configure(
+            {.max_in_flight = 2, .queue = 4, .queue_wait = 200ms}, {},
+            random.below(4) > 0 ? std::vector<Scheduler::Member>{kA, kB} : std::vector<Scheduler::Member>{kB}, now);
       if (event == 1) scheduler.set_health(random.below(2) == 0 ? kA : kB, random.below(4) > 0, now);
-      for (const auto& [id, replica] : scheduler.replicas()) ASSERT_LE(replica.in_flight, 2);
+      for (const auto& [id, replica] : scheduler.replicas()) ASSERT_LE(replica.in_flight(), 2);
     });
     if (event >= 5)
       lease = std::make_unique<Lease>(
           dispatcher, Demand{.candidates = {kA, kB}, .prompt_tokens = 9}, true, [&] { ++wakes; }, now);
-    if (event == 2 && lease) lease->first_token();
-    if (event == 3 && lease) lease->progress(64);
+    if (event == 2 && lease) lease->first_token(now);
+    if (event == 3 && lease) lease->progress(64, now);
     if (event == 4 && lease) lease->end(static_cast<Verdict>(random.below(3)), now);
   }
   leases.clear();
   EXPECT_GT(wakes, 100);
   dispatcher.with([](const Scheduler& scheduler) {
     EXPECT_EQ(scheduler.queued(), 0);
-    for (const auto& [id, replica] : scheduler.replicas())
-      EXPECT_EQ(replica.in_flight + replica.prefilling + replica.tokens, 0);
+    for (const auto& [id, replica] : scheduler.replicas()) EXPECT_EQ(replica.in_flight() + replica.prefilling(), 0);
   });
 }
 

@@ -1,0 +1,79 @@
+// The time of a pick at 64 replicas with a million blocks indexed, and of the screen on one core.
+#include "schedule/scheduler.h"
+
+#include <cstdio>
+#include <deque>
+
+#include "base/text_file.h"
+#include "classify/scan.h"
+
+namespace reckon {
+namespace {
+
+constexpr uint32_t kReplicas = 64;
+constexpr uint32_t kBlockTokens = 256;
+constexpr size_t kBlocks = 1'000'000;
+
+double microseconds_since(Instant start) { return 1e6 * seconds(Clock::now() - start); }
+
+// Conversations of about 20,000 tokens under one system prompt, with 16 requests in flight on each replica.
+void time_picks() {
+  std::vector<ReplicaId> ids(kReplicas);
+  for (uint32_t i = 0; i < kReplicas; ++i) ids[i] = ReplicaId{i};
+  schedule::Scheduler scheduler;
+  Instant now = Clock::now();
+  scheduler.configure({.hold = 1ns, .cache_tokens = kBlocks * kBlockTokens / kReplicas + 100'000}, {},
+                      {ids.begin(), ids.end()}, now);
+  Random random(1);
+  std::deque<schedule::Ticket> open;
+  std::vector<double> times;
+  for (size_t step = 0; step < 120'000; ++step) {
+    schedule::Demand demand{.candidates = ids, .is_later_turn = true, .streams = true};
+    const uint64_t conversation = 1 + random.below(20'000);
+    for (uint32_t i = 0, length = 40 + static_cast<uint32_t>(random.below(80)); i < length; ++i) {
+      demand.blocks.push_back({Random::mix((i < 8 ? 0 : conversation) * 1000 + i + 1), (i + 1) * kBlockTokens});
+    }
+    demand.prompt_tokens = demand.blocks.back().end;
+    const Instant start = Clock::now();
+    open.push_back(scheduler.submit(std::move(demand), now += 8ms).ticket);
+    if (step >= 100'000) times.push_back(microseconds_since(start));
+    scheduler.first_token(open.back(), now);
+    if (open.size() <= size_t{16} * kReplicas) continue;
+    scheduler.finish(open.front(), schedule::Verdict::kServed, now, {.output = 300});
+    open.pop_front();
+  }
+  size_t blocks = 0;
+  size_t bytes = 0;
+  for (const auto& [id, replica] : scheduler.replicas()) {
+    blocks += replica.index().tokens() / kBlockTokens;
+    bytes += replica.index().bytes();
+  }
+  std::ranges::sort(times);
+  std::printf("pick and insert: median %.1f us, p99 %.1f us; %zu blocks at %.1f bytes each\n", times[times.size() / 2],
+              times[times.size() * 99 / 100], blocks, static_cast<double>(bytes) / static_cast<double>(blocks));
+}
+
+void time_screen(const std::string& path) {
+  const std::string text = read_text_file(path, kGiB);
+  classify::Classifier classifier({.use_encoder = false}, {});
+  const auto context = std::make_shared<classify::ScanContext>(config::PiiPatterns());
+  double best = INFINITY;
+  for (int round = 0; round < 5; ++round) {
+    const Instant start = Clock::now();
+    for (size_t at = 0; at < text.size(); at += 32 * kKiB) {
+      classify::Scan(classifier, context, {}).add(std::nullopt, [&] { return text.substr(at, 32 * kKiB); });
+    }
+    best = std::min(best, microseconds_since(start));
+  }
+  std::printf("screen: %.0f MB/s on %zu bytes\n", static_cast<double>(text.size()) / best, text.size());
+}
+
+}  // namespace
+}  // namespace reckon
+
+int main(int argc, char** argv) try {
+  argc > 1 ? reckon::time_screen(argv[1]) : reckon::time_picks();
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
+}

@@ -1,0 +1,73 @@
+#include "base/file.h"
+#include "cli/commands.h"
+#include "json/document.h"
+#include "json/writer.h"
+#include "net/fetch.h"
+#include "serve/admin_actions.h"
+#include "serve/admin_api.h"
+#include "serve/admin_views.h"
+
+namespace reckon::cli {
+namespace {
+
+std::string request_of(const AdminOptions& options) {
+  json::Writer out;
+  out.begin_object().field("target", options.target).field("since", options.since).field("until", options.until);
+  if (options.weight) out.field("weight", *options.weight);
+  return out.end_object().take();
+}
+
+// A line for each item of a list, and for each other member.
+std::string readable(json::Value reply) {
+  std::string out;
+  for (const auto [key, value] : reply.members()) {
+    append(out, key.string(), ":", value.has_children() && value.is_array() ? "" : concat(" ", value.raw()), "\n");
+    for (const json::Value item : value.items()) append(out, "  ", item.raw(), "\n");
+  }
+  return out;
+}
+
+}  // namespace
+
+std::string admin_help() {
+  std::string help = "Views:\n";
+  const auto add = [&](std::string_view name, std::string_view summary) {
+    append(help, "  ", name, std::string(13 - name.size(), ' '), summary, "\n");
+  };
+  for (const serve::View& view : serve::admin_views()) add(view.name, view.summary);
+  help += "Actions:\n";
+  for (const serve::Action& action : serve::admin_actions()) add(action.name, action.summary);
+  return help;
+}
+
+int admin(const AdminOptions& options) {
+  std::vector<std::string> names;
+  for (const serve::View& view : serve::admin_views()) names.emplace_back(view.name);
+  const bool is_view = std::ranges::count(names, options.what) > 0;
+  for (const serve::Action& action : serve::admin_actions()) names.emplace_back(action.name);
+  if (std::ranges::count(names, options.what) == 0)
+    fail(Fault::kBadInput, "there is no view or action " + quote(options.what), "", suggest(options.what, names));
+  if (!is_view && options.target.empty())
+    fail(Fault::kBadInput, options.what + " needs a target", "", "name the tenant, replica or rollout after it");
+  const Url url = parse_url(options.address).or_throw();
+  net::Wanted wanted{url,
+                     url.tls ? net::make_client_tls("") : nullptr,
+                     is_view ? "GET" : "POST",
+                     concat(serve::kAdminApi, options.what),
+                     {"content-type", "application/json"},
+                     is_view ? "" : request_of(options),
+                     10min};
+  if (const std::string token = environment("RECKON_ADMIN_TOKEN"); !token.empty())
+    wanted.headers.add("authorization", "Bearer " + token);
+  const net::Fetched reply = net::fetch_now(wanted);
+  const auto document = json::Document::parse(reply.body);
+  if (reply.status != 200 || !document) {
+    fail(Fault::kUpstream, concat("cannot ", is_view ? "show " : "", options.what),
+         document ? document->root()["error"]["message"].string() : reply.problem(),
+         "check that, --admin and RECKON_ADMIN_TOKEN");
+  }
+  File::append_to("-").write(options.json ? reply.body + "\n" : readable(document->root()));
+  return 0;
+}
+
+}  // namespace reckon::cli

@@ -1,0 +1,54 @@
+// The models and their replicas.
+#pragma once
+
+#include <optional>
+
+#include "base/address.h"
+#include "config/families.h"
+
+namespace reckon::config {
+
+constexpr std::string_view kAutoModel = "auto";
+constexpr std::string_view kDefaultPool = "default";
+
+struct KvEvents {
+  bool is_on = true;
+  uint16_t port = 0;  // 0: each replica is asked for its own.
+  uint16_t replay_port = 0;
+};
+
+// Replicas that are looked up and not listed: dns+http://name:8000, or k8s+http://service.namespace:8000.
+struct Source {
+  enum class Kind : uint8_t { kDns, kKubernetes };
+
+  Kind kind;
+  Url url;
+  std::string pool;
+
+  [[nodiscard]] std::string text() const { return (kind == Kind::kDns ? "dns+" : "k8s+") + url.text(); }
+};
+
+struct Model {
+  std::string name;    // Empty: whatever the replicas say that they serve.
+  std::string family;  // Empty: detected from the name.
+  std::vector<Url> replicas;
+  std::vector<std::string> pools;  // Of each replica, as far as it goes.
+  std::vector<Source> sources;
+  std::string api_key;
+  std::string fallback;
+  std::string server;  // Empty: detected.
+  size_t context = 0;  // In tokens. 0: as the replicas say.
+  std::optional<bool> tools;
+  std::optional<bool> images;
+  bool sets_budget = false;
+  KvEvents kv_events;
+
+  // False if it is there already.
+  Result<bool> add_replica(std::string_view text, std::string_view pool);
+  bool add_replica(const Url& url, std::string_view pool);
+};
+
+std::vector<Model> read_models(const Node& list, const Families& families,
+                               const Servers& servers);  // Throws a Failure.
+
+}  // namespace reckon::config

@@ -1,0 +1,43 @@
+// Notices tools and system prompts that are nearly the same from request to request, but not quite, which costs the
+// cache of all that follows. It keeps hashes of words and no text. Safe to use from many threads.
+#pragma once
+
+#include <list>
+#include <map>
+#include <mutex>
+
+#include "api/view.h"
+#include "base/lru.h"
+
+namespace reckon::policy {
+
+struct Drift {
+  std::string tenant;
+  std::string id;
+  std::string_view part;  // "tools" or "system".
+  bool is_reordered = false;
+  size_t offset = 0;  // In bytes of that part's JSON, where it last first differed.
+  size_t variants = 0;
+  size_t lost_tokens = 0;
+};
+
+class DriftWatch {
+ public:
+  // Returns the tokens that this request loses to drift.
+  size_t observe(TenantId tenant, const std::string& name, json::Value tools, const api::View& view);
+  std::vector<Drift> reports();
+  void forget(TenantId tenant);
+
+ private:
+  struct Template {
+    std::vector<uint32_t> words;
+    std::vector<uint32_t> sketch;  // The least of them, in order.
+    Drift drift;
+  };
+
+  TenantLru<bool> seen_{16'384};
+  std::mutex mutex_;
+  std::map<TenantId, std::list<Template>> templates_;
+};
+
+}  // namespace reckon::policy

@@ -1,0 +1,46 @@
+// Each tenant's limits on requests, tokens and concurrency. Safe to use from many threads.
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "base/clock.h"
+#include "config/tenants.h"
+
+namespace reckon::policy {
+
+class Quotas {
+ public:
+  struct Refusal {
+    Error error;
+    int retry_after;  // Seconds.
+  };
+  struct Use {
+    double requests = 0;
+    double tokens = 0;
+    size_t open = 0;
+  };
+
+  // What it admits must be released.
+  std::optional<Refusal> admit(const config::Tenant& tenant, size_t tokens, Instant now);
+  void release(const config::Tenant& tenant, double more_tokens);
+
+  // For several routers: what this one has used in all, and what the others have used since the last call.
+  std::map<std::string, Use> own_use();
+  void add_others_use(const std::string& tenant, Use use);
+
+ private:
+  // A minute's allowance can be spent at once, and comes back evenly.
+  struct Account {
+    double requests = 0;  // Spent, and not yet come back.
+    double tokens = 0;
+    Instant time;
+    Use own;
+    size_t open_elsewhere = 0;
+  };
+
+  std::mutex mutex_;
+  std::map<std::string, Account> accounts_;
+};
+
+}  // namespace reckon::policy

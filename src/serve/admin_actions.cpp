@@ -1,0 +1,159 @@
+#include "serve/admin_actions.h"
+
+#include <set>
+
+#include "base/crypto.h"
+#include "router/explanation.h"
+
+namespace reckon::serve {
+namespace {
+
+using net::Task;
+
+constexpr Duration kLongestWait = 30s;
+
+fleet::Replica replica_of(const ActionContext& context) {
+  const auto snapshot = context.router.snapshot();
+  const Result<Url> url = parse_url(context.target);
+  for (const auto& [id, replica] : snapshot->catalog.replicas()) {
+    if (url && replica.url == *url) return replica;
+  }
+  fail(Fault::kNotFound, "there is no replica " + quote(context.target), "",
+       "name one by its URL, as the fleet view gives it");
+}
+
+config::Rollout rollout_of(const ActionContext& context) {
+  const auto snapshot = context.router.snapshot();
+  const auto found = std::ranges::find(snapshot->config.rollouts, context.target, &config::Rollout::name);
+  if (found == snapshot->config.rollouts.end())
+    fail(Fault::kNotFound, "there is no rollout " + quote(context.target), "", "name one of the rollouts view");
+  return *found;
+}
+
+Task<> forget(const ActionContext& context) {
+  const auto snapshot = context.router.snapshot();
+  const config::Tenant* tenant = snapshot->config.tenancy.named(context.target);
+  if (tenant == nullptr)
+    fail(Fault::kNotFound, "there is no tenant " + quote(context.target), "", "name one of the tenants view");
+  if (!tenant->group.empty()) context.router.orders.give("epoch/" + tenant->cache_owner(), random_hex(16));
+  context.router.orders.give("epoch/tenant/" + tenant->name, random_hex(16));
+  context.out.field("note",
+                    "Its cached blocks can no longer be hit, but stay in replicas' memory until they are evicted or "
+                    "reset. Stored responses stay until a replica restarts.");
+  co_return;
+}
+
+Task<> close(const ActionContext& context, std::string closure) {
+  context.router.orders.give("replica/" + replica_of(context).name, std::move(closure));
+  co_return;
+}
+
+Task<> reset_cache(const ActionContext& context) {
+  const fleet::Replica replica = replica_of(context);
+  const auto snapshot = context.router.snapshot();
+  const fleet::Model* model = snapshot->catalog.served_by(replica.id);
+  net::Wanted wanted{
+      replica.url, snapshot->replica_tls, "POST", "/reset_prefix_cache", {"content-type", "application/json"},
+      "{}",        kLongestWait};
+  if (model != nullptr && !model->api_key.empty()) wanted.headers.add("authorization", "Bearer " + model->api_key);
+  net::ConnectionPool pool(context.loop);
+  net::Fetched reply = co_await net::fetch(pool, wanted);
+  wanted.path = "/flush_cache";
+  if (reply.status == 404) reply = co_await net::fetch(pool, wanted);
+  const auto document = json::Document::parse(reply.body);
+  if (reply.status != 200 || (document && document->root()["success"].is_false())) {
+    fail(Fault::kUpstream, "the replica did not reset its cache", reply.problem(),
+         "drain it first; vLLM also needs VLLM_SERVER_DEV_MODE=1, or else a restart");
+  }
+  context.router.dispatcher.with([&](schedule::Scheduler& scheduler) {
+    scheduler.update(replica.id, Clock::now(), [](schedule::Replica& own) { own.index().clear(); });
+  });
+}
+
+Task<> served(const ActionContext& context) {
+  const std::string path = context.router.snapshot()->config.audit.path;
+  if (audit::files_of(path).empty())
+    fail(Fault::kBadInput, "there is no audit log to look in", "", "set audit.path to a file");
+  const audit::Query query{context.request["since"].string(), context.request["until"].string(),
+                           parse_url(context.target).or_throw().text()};
+  for (const std::string& time : {query.since, query.until}) {
+    if (!time.empty() && !audit::is_time(time))
+      fail(Fault::kBadInput, quote(time) + " is not a time", "",
+           "write it in UTC, like 2026-03-04 or 2026-03-04T10:15");
+  }
+  std::set<std::string> tenants;
+  const std::function<void()> search = [&] {
+    audit::for_each_line(audit::files_of(path),
+                         [&](std::string_view line, const std::string& /*file*/, size_t /*number*/) {
+                           const auto record = json::Document::parse(line);
+                           if (record && record->root()["tenant"].exists() && query.matches(record->root()))
+                             tenants.insert(record->root()["tenant"].string());
+                           return true;
+                         });
+  };
+  co_await context.loop.offload(search);
+  context.out.array("tenants", tenants);
+}
+
+Task<> set_weight(const ActionContext& context, std::optional<double> weight, std::string why) {
+  const config::Rollout rollout = rollout_of(context);
+  if (!(weight >= 0 && weight <= 1))
+    fail(Fault::kBadInput, "the weight is missing or out of range", "", "give one from 0 to 1");
+  if (weight > 0) context.router.trials.restart(rollout);
+  context.router.orders.give(rollout.key, concat(*weight, why));
+  context.out.field("weight", *weight);
+  co_return;
+}
+
+Task<> explain(const ActionContext& context) {
+  const net::Head head{.method = "POST", .target = "/v1/chat/completions"};
+  const std::string question[] = {context.target};
+  net::Event woken(context.loop);
+  router::Arrival arrival{head, Clock::now(), std::chrono::system_clock::now(), 0, woken.waker()};
+  arrival.rehearsal = {context.request["tenant"].string(), context.request["price"].number()};
+  router::Exchange exchange(context.router, std::move(arrival));
+  exchange.read(router::chat_request(
+      context.target, context.request["model"].is_string() ? context.request["model"].string() : "auto"));
+  router::Step step = exchange.advance(Clock::now());
+  for (; std::holds_alternative<router::Wait>(step) || std::holds_alternative<router::Work>(step);
+       step = exchange.advance(Clock::now())) {
+    if (const auto* work = std::get_if<router::Work>(&step)) co_await context.loop.offload(work->run);
+    if (const auto* wait = std::get_if<router::Wait>(&step)) co_await woken.wait_until(wait->until);
+  }
+  net::Event analysed(context.loop);
+  const auto analyses = std::make_shared<std::vector<policy::Analysis>>();
+  bool is_analysed = false;
+  if (const router::Snapshot& snapshot = exchange.snapshot(); snapshot.models.classifier) {
+    policy::analyse(snapshot.models, snapshot.config, question, {},
+                    [analyses, wake = analysed.waker()](std::vector<policy::Analysis> results) {
+                      *analyses = std::move(results);
+                      wake();
+                    });
+    is_analysed = co_await analysed.wait_until(Clock::now() + kLongestWait);
+  }
+  context.out.key("explanation")
+      .raw(router::explain(exchange, step, question[0], is_analysed ? analyses->data() : nullptr));
+}
+
+constexpr Action kActions[] = {
+    {"forget", "Give a tenant a new salt, and drop what is remembered of it", true, forget},
+    {"drain", "Send a replica nothing new but for its stored responses", true,
+     [](const ActionContext& c) { return close(c, "drained"); }},
+    {"quarantine", "Send a replica nothing at all", true,
+     [](const ActionContext& c) { return close(c, "quarantined"); }},
+    {"restore", "End a replica's drain or quarantine", true, [](const ActionContext& c) { return close(c, ""); }},
+    {"reset-cache", "Have a replica drop its cache", true, reset_cache},
+    {"served", "List the tenants that a replica served, between `since` and `until`", false, served},
+    {"rollback", "Set a rollout's weight to 0", true,
+     [](const ActionContext& c) { return set_weight(c, 0, " operator"); }},
+    {"promote", "Set a rollout's weight to 1", true, [](const ActionContext& c) { return set_weight(c, 1, ""); }},
+    {"weight", "Set a rollout's `weight`", true,
+     [](const ActionContext& c) { return set_weight(c, c.request["weight"].number(), ""); }},
+    {"explain", "Say what would be done with a message, for a `tenant`, `model` and `price`", false, explain},
+};
+
+}  // namespace
+
+std::span<const Action> admin_actions() { return kActions; }
+
+}  // namespace reckon::serve
