@@ -1,0 +1,65 @@
+// The shapes of the admin API's replies, and of a page. Only the type checker reads this file.
+
+/** @typedef {{refresh: () => Promise<void>, close?: () => void}} OpenPage */
+
+/**
+ * @typedef {{mean: number, low: number, high: number}} Measured
+ * @typedef {{model: string, estimated_tokens: number, estimated_seconds: number, decided: number, held_out: number,
+ *   measured_tokens_per_request?: Measured, measured_seconds_per_request?: Measured}} Saving
+ * @typedef {{time: number, requests: number, switchable: number, thinking: number, saved_tokens: number,
+ *   saved_seconds: number, input: number, cached: number, predicted_input: number, predicted_cached: number,
+ *   p95: number, most_picks: number}} Period
+ * @typedef {{config: string, shadow: boolean, price: number, holdout: number, replicas: number, audit_lost: number,
+ *   savings: Saving[], history: Period[]}} Overview
+ */
+
+/**
+ * @typedef {{url: string, state: "up" | "down" | "ejected" | "drained" | "quarantined", model?: string, pool?: string,
+ *   in_flight: number, cached_tokens: number, cache_size: number, occupancy?: number, kv_events: boolean,
+ *   token_ms: number}} Replica
+ * @typedef {{replicas: Replica[], queued: number}} Fleet
+ */
+
+/**
+ * @typedef {{requests: number, limited: number, input_tokens: number, output_tokens: number, injections: number,
+ *   pii: Record<string, number>}} Use
+ * @typedef {{name: string, use: Use, weight?: number, limits?: Record<string, number>}} Tenant
+ */
+
+/**
+ * @typedef {{requests: number, errors?: number, latency?: number, hit_rate?: number}} Side
+ * @typedef {{name: string, tries: string, weight: number, rolled_back_for?: string, rest: Side, canary: Side}} Rollout
+ * @typedef {{tenant: string, prefix: string, part: string, byte: number, kind: string, variants: number,
+ *   lost_tokens: number}} Drift
+ */
+
+/**
+ * @typedef {{effect: string, injection?: boolean, pii?: Record<string, number>, unchecked?: number}} Guards
+ * @typedef {{tenant: string, route: string, shadow?: boolean, config?: string, rule?: string, prompt?: string,
+ *   rollouts?: Record<string, string>, model?: string, fell_back?: boolean, category?: string, confidence?: number,
+ *   read_by?: string, language?: string, gain?: number, cost?: number, price?: number, price_factor?: number,
+ *   reasoning?: string, why?: string, signals?: Record<string, {labels?: string[]}>, guards?: Guards,
+ *   replica?: string, picked_by?: string, tried?: string[], predicted_cached_tokens?: number,
+ *   held_ms?: number}} Choices
+ * @typedef {Choices & {time: string, request_id: string, attempts: number, status: number, outcome: string,
+ *   input_tokens?: number, output_tokens?: number, cached_tokens?: number, reasoning_tokens?: number,
+ *   first_token_ms?: number, duration_ms: number}} AuditRecord
+ * @typedef {{record: AuditRecord, reason: string}} Decision
+ */
+
+/**
+ * @typedef {{start: number, end: number, type: string, score: number}} Span
+ * @typedef {{category: string, confidence: number, language: string, injection: {flagged: boolean, score: number},
+ *   pii: Span[], unchecked?: number,
+ *   signals?: Record<string, {label?: string, spans?: {label: string}[]}>}} Signals
+ * @typedef {{path: string, set?: unknown, removed?: boolean}} Edit
+ * @typedef {{decision: Choices, reason: string, question?: string, signals?: Signals, edits?: Edit[], body?: string,
+ *   status?: number, reply?: {error?: {message: string}}}} Explanation
+ */
+
+/**
+ * @typedef {{overview: Overview, fleet: Fleet, tenants: {tenants: Tenant[]}, rollouts: {rollouts: Rollout[]},
+ *   drift: {drift: Drift[]}, decisions: {decisions: Decision[]}}} Views
+ */
+
+export {};
