@@ -1,0 +1,45 @@
+{{/* reckon.yaml: the user's `config`, with what has to agree with the pod. */}}
+{{- define "reckon.config" -}}
+{{- $_ := required "config.models is required: see docs/deployment.md" .Values.config.models }}
+{{- include "reckon.refuseSecrets" (list "config" .Values.config) }}
+{{- $own := dict
+  "listen" ":8800"
+  "admin" (dict "listen" ":8801")
+  "state" "/var/lib/reckon/state.json"
+  "timeouts" (dict "drain" (printf "%ds" (int .Values.drainSeconds)))
+  "scheduling" (dict "routers" (max 1 .Values.replicaCount)) }}
+{{- if .Values.extProc }}
+{{- $_ := set $own "ext_proc" (dict "listen" ":9002") }}
+{{- end }}
+{{- if .Values.tlsSecretName }}
+{{- $_ := set $own "tls" (dict "certificate" "/etc/reckon-tls/tls.crt" "key" "/etc/reckon-tls/tls.key") }}
+{{- end }}
+{{- mergeOverwrite (deepCopy .Values.config) $own | toYaml }}
+{{- end }}
+
+{{/* Takes a path and its value. A ConfigMap is no place for a secret. */}}
+{{- define "reckon.refuseSecrets" -}}
+{{- $path := first . }}
+{{- $value := last . }}
+{{- $secrets := `^config\.(secret|audit\.key|valkey\.password|admin\.tokens\.token|.*\.api.keys?)$` }}
+{{- if kindIs "map" $value }}
+{{- range $key, $member := $value }}{{ include "reckon.refuseSecrets" (list (printf "%s.%s" $path $key) $member) }}{{ end }}
+{{- else if kindIs "slice" $value }}
+{{- range $value }}{{ include "reckon.refuseSecrets" (list $path .) }}{{ end }}
+{{- else if and $value (regexMatch $secrets (lower $path)) (not (regexMatch `^(\$\{\w+\}$|sha256:)` (toString $value))) }}
+{{- fail (printf "%s holds a secret: write ${KEY} there, and put KEY in the Secret that secretName names" $path) }}
+{{- end }}
+{{- end }}
+
+{{/* A JSON list of the namespaces in which replicas are discovered. */}}
+{{- define "reckon.replicaNamespaces" -}}
+{{- $namespaces := list }}
+{{- range regexFindAll `k8s\+https?://[^:/"]*` (toJson .Values.config.models | lower) -1 }}
+{{- $labels := splitList "." . }}
+{{- if or (lt (len $labels) 2) (contains "$" .) }}
+{{- fail (printf "%s must spell out its namespace: k8s+http://SERVICE.NAMESPACE:PORT" .) }}
+{{- end }}
+{{- $namespaces = append $namespaces (index $labels 1) }}
+{{- end }}
+{{- $namespaces | uniq | toJson }}
+{{- end }}

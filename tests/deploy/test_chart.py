@@ -1,0 +1,211 @@
+"""The Helm chart, rendered by Helm and installed on a real API server."""
+
+import json
+import re
+
+import pytest
+import yaml
+from harness import RECKON, eventually
+from kubernetes import Cluster, program
+from support import DEPLOY, attempt, example, output
+
+CHART = DEPLOY / "helm/reckon"
+DOCUMENTED = yaml.safe_load(example("yaml", "secretName"))
+SECRETS = {name: f"the tests' own {name}" for name in re.findall(r"\$\{(\w+)\}", json.dumps(DOCUMENTED))}
+LEAST = {"image": {"repository": "reckon"}, "config": {"models": [{"replicas": ["dns+http://vllm:8000"]}]}}
+MOST = {
+    **DOCUMENTED,
+    "config": {
+        **DOCUMENTED["config"],
+        "models": [{"pools": {"old": ["k8s+http://a.models:8000"], "new": ["k8s+http://b.default.svc:8000"]}}],
+        # Helm reads numbers as floats, and `off` as false.
+        "guards": {"pii": {"action": False}},
+        "limits": {"json_values": 20_000_000},
+    },
+    "image": {"repository": "reckon", "tag": "1", "pullSecrets": [{"name": "registry"}]},
+    "replicaCount": 3,
+    "extProc": True,
+    "downloadModels": True,
+    "tlsSecretName": "certificate",
+    "drainSeconds": 45,
+    "maxUnavailable": "25%",
+    "service": {"type": "LoadBalancer", "annotations": {"a": "b"}},
+    "networkPolicy": {"adminFrom": [], "egress": [{"to": [{"ipBlock": {"cidr": "192.0.2.1/32"}}]}]},
+    "env": [{"name": "RECKON_KERNELS", "value": "portable"}],
+    "volumes": [{"name": "own", "persistentVolumeClaim": {"claimName": "own"}}],
+    "volumeMounts": [{"name": "own", "mountPath": "/own"}],
+    "podAnnotations": {"a": "b"},
+    "nodeSelector": {"a": "b"},
+    "tolerations": [{"operator": "Exists"}],
+}
+EACH = pytest.mark.parametrize("values", [LEAST, DOCUMENTED, MOST], ids=["least", "documented", "most"])
+
+
+def helm(*arguments, values, run=output):
+    return run(program("helm"), *arguments, CHART, "--values", "-", input=json.dumps(values))
+
+
+def render(values):
+    """By kind and name."""
+    objects = yaml.safe_load_all(helm("template", "reckon", "--namespace", "routers", values=values))
+    return {f"{one['kind']}/{one['metadata']['name']}": one for one in objects}
+
+
+def config_text(objects):
+    return objects["ConfigMap/reckon"]["data"]["reckon.yaml"]
+
+
+def pod_of(objects):
+    return objects["Deployment/reckon"]["spec"]["template"]
+
+
+def with_config(**config):
+    return {**LEAST, "config": {**LEAST["config"], **config}}
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """With the manual's example installed in the namespace `routers`."""
+    cluster = Cluster(tmp_path_factory.mktemp("cluster"))
+    try:
+        for name in ["routers", "models"]:
+            metadata = {"name": name, "labels": {"pod-security.kubernetes.io/enforce": "restricted"}}
+            assert cluster.call("POST", "/api/v1/namespaces", {"metadata": metadata})[0] == 201
+        helm("install", "--kubeconfig", cluster.kubeconfig, "--namespace", "routers", "reckon", values=DOCUMENTED)
+        yield cluster
+    finally:
+        cluster.stop()
+
+
+@pytest.fixture(scope="module")
+def token(cluster):
+    account = pod_of(render(DOCUMENTED))["spec"]["serviceAccountName"]
+    path = f"/api/v1/namespaces/routers/serviceaccounts/{account}/token"
+    return cluster.call("POST", path, {"spec": {}})[1]["status"]["token"]
+
+
+@EACH
+def test_helm_and_the_api_server_accept_it(cluster, values):
+    helm("lint", "--strict", values=values)
+    objects = render(values)
+    # Only a pod is refused for its security; a Deployment just gets a warning.
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "one", "namespace": "routers"}}
+    manifests = yaml.safe_dump_all([*objects.values(), {**pod, "spec": pod_of(objects)["spec"]}])
+    options = "--server-side --force-conflicts --dry-run=server --validate=strict --warnings-as-errors -f -"
+    kubectl = [program("kubectl"), "--kubeconfig", cluster.kubeconfig, "--cache-dir", cluster.folder / "cache"]
+    assert len(output(*kubectl, "apply", *options.split(), input=manifests).splitlines()) == len(objects) + 1
+
+
+@EACH
+def test_reckon_accepts_its_configuration(values, tmp_path):
+    (tmp_path / "reckon.yaml").write_text(config_text(render(values)))
+    output(RECKON, "check", "--offline", "--config", tmp_path / "reckon.yaml", env=SECRETS)
+
+
+def test_its_account_can_list_and_watch_endpoint_slices_and_nothing_more(cluster, token):
+    def rules(namespace, token):
+        path = "/apis/authorization.k8s.io/v1/selfsubjectrulesreviews"
+        return cluster.call("POST", path, {"spec": {"namespace": namespace}}, token)[1]["status"]["resourceRules"]
+
+    accounts = "/api/v1/namespaces/routers/serviceaccounts"
+    cluster.call("POST", accounts, {"metadata": {"name": "plain"}})
+    plain = cluster.call("POST", f"{accounts}/plain/token", {"spec": {}})[1]["status"]["token"]
+    gained = {n: [rule for rule in rules(n, token) if rule not in rules(n, plain)] for n in ["models", "routers"]}
+    wanted = {"apiGroups": ["discovery.k8s.io"], "resources": ["endpointslices"], "verbs": ["list", "watch"]}
+    assert gained == {"models": [wanted], "routers": []}
+
+    slices = "/apis/discovery.k8s.io/v1/namespaces/{}/endpointslices"
+    assert cluster.call("GET", slices.format("models"), token=token)[0] == 200
+    assert cluster.call("GET", slices.format("default"), token=token)[0] == 403
+
+
+def test_rights_follow_the_replicas():
+    least = render(LEAST)
+    assert not [name for name in least if name.startswith("Role")]
+    assert pod_of(least)["spec"]["automountServiceAccountToken"] is False
+    assert pod_of(render(MOST))["spec"]["automountServiceAccountToken"] is True
+    roles = yaml.safe_load_all(helm("template", "reckon", values=MOST))
+    assert {one["metadata"]["namespace"] for one in roles if one["kind"] == "Role"} == {"models", "default"}
+
+
+def test_the_pod_agrees_with_its_configuration():
+    objects = render(MOST)
+    config, pod = yaml.safe_load(config_text(objects)), pod_of(objects)
+    [container] = pod["spec"]["containers"]
+    ports = {port["name"]: f":{port['containerPort']}" for port in container["ports"]}
+    listens = {"traffic": config, "admin": config["admin"], "ext-proc": config["ext_proc"]}
+    assert ports == {name: section["listen"] for name, section in listens.items()}
+    services = [one["spec"] for one in objects.values() if one["kind"] == "Service"]
+    assert sorted(port["targetPort"] for one in services for port in one["ports"]) == sorted(ports)
+    assert all(one["selector"].items() <= pod["metadata"]["labels"].items() for one in services)
+
+    mounts = {mount["mountPath"] for mount in container["volumeMounts"]}
+    assert {
+        path.rpartition("/")[0] for path in [container["args"][-1], config["state"], *config["tls"].values()]
+    } <= mounts
+    assert config["scheduling"]["routers"] == 3
+    assert config["timeouts"]["drain"] == "45s"
+    assert pod["spec"]["terminationGracePeriodSeconds"] > 45 + int(
+        container["lifecycle"]["preStop"]["exec"]["command"][1]
+    )
+
+
+def test_losing_the_fleet_makes_a_pod_unready_but_does_not_restart_it(serve, replica):
+    objects = render(LEAST)
+    [container] = pod_of(objects)["spec"]["containers"]
+    config = {**yaml.safe_load(config_text(objects)), "state": "state.json", "classifier": {"encoder": "off"}}
+    router = serve({**config, "telemetry": {}, "health": {"interval": "50ms"}}, "--backend", replica.url)
+
+    def probes():
+        paths = [container[f"{kind}Probe"]["httpGet"]["path"] for kind in ["startup", "liveness", "readiness"]]
+        return [router.admin(path).status for path in paths]
+
+    assert probes() == [200, 200, 200]
+    replica.kill()
+    eventually(lambda: probes() == [200, 200, 503])
+
+
+def test_a_new_configuration_replaces_the_pods():
+    assert pod_of(render(LEAST)) != pod_of(render(with_config(shadow=True)))
+
+
+def test_a_port_with_no_peers_is_closed_and_egress_keeps_the_replicas():
+    policy = render(MOST)["NetworkPolicy/reckon"]["spec"]
+    own_namespace = [{"podSelector": {}}]
+    assert {rule["ports"][0]["port"]: rule["from"] for rule in policy["ingress"]} == {
+        "traffic": own_namespace,
+        "ext-proc": own_namespace,
+    }
+    assert policy["policyTypes"] == ["Ingress", "Egress"]
+    assert {"to": [{"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "models"}}}]} in policy[
+        "egress"
+    ]
+    assert render(LEAST)["NetworkPolicy/reckon"]["spec"]["policyTypes"] == ["Ingress"]
+
+
+@pytest.mark.parametrize(
+    ("values", "complaint"),
+    [
+        ({"config": LEAST["config"]}, "image.repository is required"),
+        ({"image": LEAST["image"]}, "config.models is required"),
+        ({**LEAST, "replicas": 3}, "replicas"),
+        (with_config(models=[{"replicas": ["k8s+http://vllm:8000"]}]), "must spell out its namespace"),
+        (with_config(secret="hunter2"), "config.secret holds a secret"),
+        (with_config(valkey={"Password": "hunter2"}), "config.valkey.Password holds a secret"),
+        (with_config(tenants=[{"api-keys": ["${A}", "hunter2"]}]), "config.tenants.api-keys holds a secret"),
+        (with_config(admin={"tokens": [{"token": "hunter2"}]}), "config.admin.tokens.token holds a secret"),
+    ],
+)
+def test_a_mistake_is_named(values, complaint):
+    done = helm("template", values=values, run=attempt)
+    assert done.returncode != 0
+    assert complaint in done.stderr
+    assert "hunter2" not in done.stderr
+
+
+def test_a_hashed_key_may_be_written_out():
+    assert "sha256:0" in config_text(render(with_config(tenants=[{"api_keys": ["sha256:" + "0" * 64]}])))
+
+
+def test_it_has_the_programs_version():
+    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] in output(RECKON, "--version").split()
