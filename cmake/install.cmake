@@ -1,6 +1,4 @@
 # What `cmake --install` and `make deb` put where. The program finds share/reckon relative to bin/.
-set(CMAKE_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS # Whatever the umask.
-  OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 install(TARGETS reckon DESTINATION bin)
 install(DIRECTORY models web DESTINATION share/reckon PATTERN README.md EXCLUDE)
 
@@ -39,6 +37,7 @@ set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "router for fleets of vLLM replicas")
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "For each request, Reckon decides whether the model should reason and which
 replica should serve it, inside tenant boundaries.")
 set(CPACK_STRIP_FILES ON)
+set(CPACK_PRE_BUILD_SCRIPTS ${PROJECT_SOURCE_DIR}/deploy/debian/permissions.cmake)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION net)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
