@@ -5,7 +5,7 @@ import re
 
 import pytest
 import yaml
-from harness import RECKON, eventually
+from harness import RECKON, chat, eventually
 from kubernetes import Cluster, program
 from support import DEPLOY, attempt, example, output
 
@@ -17,7 +17,7 @@ MOST = {
     **DOCUMENTED,
     "config": {
         **DOCUMENTED["config"],
-        "models": [{"pools": {"old": ["k8s+http://a.models:8000"], "new": ["k8s+http://b.default.svc:8000"]}}],
+        "models": [{"pools": {"old": ["k8s+http://a.models.svc:8000"], "new": ["k8s+http://b:8000"]}}],
         # Helm reads numbers as floats, and `off` as false.
         "guards": {"pii": {"action": False}},
         "limits": {"json_values": 20_000_000},
@@ -119,13 +119,29 @@ def test_its_account_can_list_and_watch_endpoint_slices_and_nothing_more(cluster
     assert cluster.call("GET", slices.format("default"), token=token)[0] == 403
 
 
+def test_reckon_finds_replicas_with_the_installed_configuration_and_account(cluster, token, serve, replica, tmp_path):
+    metadata = {"name": "vllm-a", "labels": {"kubernetes.io/service-name": "vllm"}}
+    pods = {"metadata": metadata, "addressType": "FQDN", "endpoints": [{"addresses": ["127.0.0.1"]}]}
+    assert cluster.call("POST", "/apis/discovery.k8s.io/v1/namespaces/models/endpointslices", pods)[0] == 201
+    installed = cluster.call("GET", "/api/v1/namespaces/routers/configmaps/reckon")[1]["data"]["reckon.yaml"]
+    (tmp_path / "token").write_text(token)
+    access = {"server": cluster.url, "token_file": str(tmp_path / "token"), "ca_file": str(cluster.ca_file)}
+    local = {"discovery": {"kubernetes": access}, "state": "state.json", "classifier": {"encoder": "off"}}
+    config = yaml.safe_load(installed.replace(":8000", f":{replica.port}")) | local
+    del config["valkey"]
+    router = serve(config, env=SECRETS)
+    assert router.send(chat(), headers={"Authorization": f"Bearer {SECRETS['ACME_KEY']}"}).status == 200
+    eventually(lambda: router.metric("reckon_picks_total", replica=replica.url) == 1)
+    assert router.metric("reckon_discovery_failing") == 0
+
+
 def test_rights_follow_the_replicas():
     least = render(LEAST)
     assert not [name for name in least if name.startswith("Role")]
     assert pod_of(least)["spec"]["automountServiceAccountToken"] is False
     assert pod_of(render(MOST))["spec"]["automountServiceAccountToken"] is True
-    roles = yaml.safe_load_all(helm("template", "reckon", values=MOST))
-    assert {one["metadata"]["namespace"] for one in roles if one["kind"] == "Role"} == {"models", "default"}
+    roles = yaml.safe_load_all(helm("template", "reckon", "--namespace", "own", values=MOST))
+    assert {one["metadata"]["namespace"] for one in roles if one["kind"] == "Role"} == {"models", "own"}
 
 
 def test_the_pod_agrees_with_its_configuration():
@@ -154,7 +170,7 @@ def test_losing_the_fleet_makes_a_pod_unready_but_does_not_restart_it(serve, rep
     objects = render(LEAST)
     [container] = pod_of(objects)["spec"]["containers"]
     config = {**yaml.safe_load(config_text(objects)), "state": "state.json", "classifier": {"encoder": "off"}}
-    router = serve({**config, "telemetry": {}, "health": {"interval": "50ms"}}, "--backend", replica.url)
+    router = serve({**config, "health": {"interval": "50ms"}}, "--backend", replica.url)
 
     def probes():
         paths = [container[f"{kind}Probe"]["httpGet"]["path"] for kind in ["startup", "liveness", "readiness"]]
@@ -189,7 +205,7 @@ def test_a_port_with_no_peers_is_closed_and_egress_keeps_the_replicas():
         ({"config": LEAST["config"]}, "image.repository is required"),
         ({"image": LEAST["image"]}, "config.models is required"),
         ({**LEAST, "replicas": 3}, "replicas"),
-        (with_config(models=[{"replicas": ["k8s+http://vllm:8000"]}]), "must spell out its namespace"),
+        (with_config(models=[{"replicas": ["k8s+http://${VLLM}:8000"]}]), "cannot tell its namespace"),
         (with_config(secret="hunter2"), "config.secret holds a secret"),
         (with_config(valkey={"Password": "hunter2"}), "config.valkey.Password holds a secret"),
         (with_config(tenants=[{"api-keys": ["${A}", "hunter2"]}]), "config.tenants.api-keys holds a secret"),

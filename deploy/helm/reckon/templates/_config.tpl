@@ -31,15 +31,14 @@
 {{- end }}
 {{- end }}
 
-{{/* A JSON list of the namespaces in which replicas are discovered. */}}
+{{/* A JSON list of the namespaces in which replicas are discovered. The release's is the default. */}}
 {{- define "reckon.replicaNamespaces" -}}
 {{- $namespaces := list }}
 {{- range regexFindAll `k8s\+https?://[^:/"]*` (toJson .Values.config.models | lower) -1 }}
-{{- $labels := splitList "." . }}
-{{- if or (lt (len $labels) 2) (contains "$" .) }}
-{{- fail (printf "%s must spell out its namespace: k8s+http://SERVICE.NAMESPACE:PORT" .) }}
+{{- if contains "$" . }}
+{{- fail (printf "%s holds a variable, so the chart cannot tell its namespace: write the name out" .) }}
 {{- end }}
-{{- $namespaces = append $namespaces (index $labels 1) }}
+{{- $namespaces = append $namespaces (index (append (splitList "." .) $.Release.Namespace) 1) }}
 {{- end }}
 {{- $namespaces | uniq | toJson }}
 {{- end }}
