@@ -26,9 +26,9 @@ reckon_library(json base)
 reckon_library(decision base)
 reckon_library(metrics base PkgConfig::prometheus)
 
-reckon_library(net base Boost::headers OpenSSL::SSL ZLIB::ZLIB PkgConfig::zstd)
+reckon_library(net base Boost::headers OpenSSL::SSL ZLIB::ZLIB PkgConfig::zstd PkgConfig::nghttp2)
 reckon_library(hub base CURL::libcurl)
-reckon_library(store json)
+reckon_library(store json PkgConfig::hiredis)
 reckon_library(config json yaml-cpp PkgConfig::re2)
 reckon_embed(config config/families.yaml)
 
@@ -45,7 +45,12 @@ reckon_library(audit config decision)
 
 reckon_library(router policy schedule audit fleet metrics)
 
-reckon_library(serve router PkgConfig::nghttp2 PkgConfig::hiredis)
+add_library(wire STATIC serve/envoy/wire.proto)
+protobuf_generate(TARGET wire)
+target_include_directories(wire SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(wire PUBLIC protobuf::libprotobuf-lite)
+
+reckon_library(serve router wire)
 reckon_embed(serve ${CHART_JS})
 reckon_library(sim net api schedule)
 reckon_library(learn policy fleet)

@@ -14,6 +14,13 @@ struct FleetOptions {
   std::string family;
 };
 
+struct InitOptions {
+  std::vector<std::string> backends{"http://127.0.0.1:8000"};
+  std::string out = "reckon.yaml";
+  bool force = false;
+};
+int init(const InitOptions& options);
+
 struct CheckOptions {
   FleetOptions fleet;
   bool offline = false;

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "cli/commands.h"
+#include "cli/manual.h"
 #include "hub/hub.h"
 
 namespace reckon::cli {
@@ -211,6 +212,15 @@ void add_simulate(CLI::App& app, SimulateOptions& options, int& exit_code) {
   command.callback([&] { exit_code = simulate(options); });
 }
 
+void add_init(CLI::App& app, InitOptions& options, int& exit_code) {
+  CLI::App& command = *app.add_subcommand("init", "Write a short configuration for backends that are running");
+  command.add_option("url,--backend", options.backends, "A replica's URL; repeatable")->capture_default_str();
+  command.add_option("--out,--config", options.out, "The file to write; - is standard output")->capture_default_str();
+  command.add_flag("--force", options.force, "Replace the file if it exists");
+  command.footer("Example: reckon init --backend http://10.0.0.1:8000");
+  command.callback([&] { exit_code = init(options); });
+}
+
 void add_check(CLI::App& app, CheckOptions& options, int& exit_code) {
   CLI::App& command =
       *app.add_subcommand("check", "Check the configuration, and each replica's salts, switch and KV events");
@@ -256,6 +266,32 @@ void add_admin(CLI::App& app, AdminOptions& options, int& exit_code) {
   command.callback([&] { exit_code = admin(options); });
 }
 
+Manual describe(const CLI::App& app) {
+  Manual manual;
+  for (const CLI::App* command : app.get_subcommands({})) {
+    manual.push_back({command->get_name(), command->get_description(), command->get_footer()});
+    for (const CLI::Option* option : command->get_options()) {
+      const std::string value = option->get_lnames().empty() ? option->get_name() : option->get_type_name();
+      manual.back().flags.push_back({option->get_lnames(),
+                                     option->get_expected_min() > 0 || option->get_lnames().empty() ? value : "",
+                                     option->get_description()});
+    }
+  }
+  return manual;
+}
+
+void add_manuals(CLI::App& app, std::string& shell) {
+  CLI::App& command = *app.add_subcommand("completions", "Print a shell's completions");
+  command.add_option("shell", shell, "bash, zsh or fish")
+      ->required()
+      ->transform(CLI::IsMember({"bash", "zsh", "fish"}, CLI::ignore_case));
+  command.footer("Example: source <(reckon completions bash)");
+  command.callback([&] { std::cout << completions(describe(app), shell); });
+  app.add_subcommand("man", "Print the man page")->footer("Example: reckon man | man -l -")->callback([&] {
+    std::cout << man_page(describe(app), RECKON_VERSION, app.get_description());
+  });
+}
+
 int run(int argc, char** argv) {
   CLI::App app("Reckon decides whether a model should reason about a request, and which replica serves it.", "reckon");
   app.set_version_flag("--version", "reckon " RECKON_VERSION);
@@ -279,16 +315,23 @@ int run(int argc, char** argv) {
   add_explain(app, explain_options, exit_code);
   SimulateOptions simulate_options;
   add_simulate(app, simulate_options, exit_code);
+  InitOptions init_options;
+  add_init(app, init_options, exit_code);
   CheckOptions check_options;
   add_check(app, check_options, exit_code);
   AuditOptions audit_options;
   add_audit(app, audit_options, exit_code);
   AdminOptions admin_options;
   add_admin(app, admin_options, exit_code);
+  std::string shell;
+  add_manuals(app, shell);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : kExitUsage;
+    std::string remark = argc == 1 ? app.help() : explain_typo(describe(app), {argv + 1, argv + argc});
+    if (error.get_exit_code() == 0 || remark.empty()) return app.exit(error) == 0 ? 0 : kExitUsage;
+    std::cerr << remark;
+    return kExitUsage;
   }
   return exit_code;
 }

@@ -37,19 +37,19 @@ config::Config configure(const ServeOptions& options, const std::vector<Url>& si
 }  // namespace
 
 int serve(const ServeOptions& options) {
-  if (!options.ext_proc.empty())
-    fail(Fault::kBadConfig, "this version of Reckon lacks --ext-proc", "", "make Reckon an HTTP upstream of Envoy");
   prepare_process();
   std::optional<sim::DemoFleet> demo;
   if (options.demo) {
     demo.emplace(kDemoReplicas);
-    log::info("the replicas are simulated: ask for the model \"auto\", and see x-reckon-reasoning in the reply");
   }
   std::optional<sim::Visitors> visitors;
-  serve::run([&] { return configure(options, demo ? demo->urls() : std::vector<Url>()); },
-             [&](const Url& url) {
-               if (options.traffic) visitors.emplace(url);
-             });
+  serve::run(
+      [&] { return configure(options, demo ? demo->urls() : std::vector<Url>()); },
+      [&](const Url& url) {
+        if (demo)
+          log::info("the replicas are simulated: ask for the model \"auto\", and see x-reckon-reasoning in the reply");
+        if (options.traffic) visitors.emplace(url);
+      });
   return 0;
 }
 

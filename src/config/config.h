@@ -67,6 +67,7 @@ struct Envoy {
   bool uses_tls = false;
   bool is_duplex = false;  // For a data plane that does not say.
   size_t fallbacks = 0;
+  bool retries = true;
 };
 
 struct Kubernetes {

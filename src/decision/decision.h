@@ -64,9 +64,18 @@ struct GuardRecord {
   size_t unchecked_bytes = 0;  // Read by the screen alone.
 };
 
+// The request's span. All in hex, and empty unless traces are exported.
+struct Trace {
+  std::string id;
+  std::string span;
+  std::string parent;
+  bool is_sampled = false;
+};
+
 struct Decision {
   WallTime time;
   std::string request_id;
+  Trace trace;
   TenantId tenant = TenantId::kAnonymous;
   std::string tenant_name = "anonymous";
   std::string config_version;

@@ -24,6 +24,9 @@ std::vector<Listed> parse_listing(std::string_view body) {
 Catalog::Catalog(const config::Config& config, const std::vector<Replica>& replicas) {
   for (const Replica& replica : replicas) replicas_.emplace(replica.id, replica);
   for (const config::Model& entry : config.models) {
+    // A model that is scaled to nothing lacks capacity, but it exists.
+    if (entry.replicas.empty() && !entry.name.empty())
+      models_.push_back({{entry.name}, {}, {}, entry.api_key, entry.fallback, entry.tools, entry.images});
     for (const Url& url : entry.replicas) {
       const Replica& replica = *std::ranges::find(replicas, url, &Replica::url);
       if (entry.name.empty()) {
@@ -77,7 +80,7 @@ Catalog Catalog::for_tenant(const config::Tenant& tenant, const std::set<Replica
         return fold_name(pool.name) == model.pools.at(id);
       });
     });
-    if (model.replicas.empty()) continue;
+    if (model.replicas.empty() && !tenant.pools.empty()) continue;
     std::erase_if(model.replicas, [&](ReplicaId id) { return barred.contains(id); });
     for (const ReplicaId id : model.replicas) own.replicas_.emplace(id, replicas_.at(id));
     own.models_.push_back(std::move(model));

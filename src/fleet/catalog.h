@@ -29,6 +29,7 @@ struct Replica {
   Url url;
   std::string name;  // The URL as text.
   std::vector<Listed> listed;
+  std::string endpoint;  // "ip:port", for Envoy. Empty until its name has been looked up.
 };
 
 struct Model {

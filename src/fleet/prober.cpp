@@ -1,7 +1,9 @@
 #include "fleet/prober.h"
 
 #include "base/log.h"
+#include "base/network.h"
 #include "base/text.h"
+#include "net/resolve.h"
 
 namespace reckon::fleet {
 namespace {
@@ -13,12 +15,16 @@ constexpr Duration kIntervalWhileDown = 500ms;
 
 struct Prober::Settings {
   config::Health health;
-
   net::TlsContext tls;
+  bool needs_endpoints;
 };
 
 struct Prober::Target {
-  Target(net::Loop& loop, Replica known) : replica(std::move(known)), pause(loop) {}
+  Target(net::Loop& loop, Replica known) : replica(std::move(known)), pause(loop) {
+    if (!has_name()) replica.endpoint = replica.url.address.text();
+  }
+
+  [[nodiscard]] bool has_name() const { return !Network::parse(replica.url.address.host); }
 
   void retire() {
     retired = true;
@@ -39,7 +45,7 @@ struct Prober::Target {
 };
 
 void Prober::watch(const config::Config& config, net::TlsContext tls) {
-  settings_ = std::make_shared<Settings>(Settings{config.health, std::move(tls)});
+  settings_ = std::make_shared<Settings>(Settings{config.health, std::move(tls), config.envoy.listen.has_value()});
   std::vector<std::shared_ptr<Target>> before = std::exchange(targets_, {});
   std::vector<std::shared_ptr<Target>> fresh;
   const auto url_of = [](const auto& target) -> const Url& { return target->replica.url; };
@@ -104,6 +110,7 @@ net::Task<> Prober::probe(Target& target) {
         concat("is down: ", health.status > 0 ? concat("its health check answers ", health.status) : health.body,
                ". Check that the server is running at that address; Reckon keeps trying");
   } else if (Clock::now() >= target.next_listing) {
+    if (settings_->needs_endpoints && target.has_name()) co_await locate(target);
     const Answer listing = co_await get(target, "/v1/models");
     if (target.retired) co_return;
     complaint = take_listing(target, listing);
@@ -116,6 +123,13 @@ net::Task<> Prober::probe(Target& target) {
   if (healthy && target.healthy != true) log::info(concat("replica ", target.replica.name, " is up"));
   target.healthy = healthy;
   events_.health(target.replica.id, healthy);
+}
+
+net::Task<> Prober::locate(Target& target) {
+  const auto found = co_await net::resolve(loop_, target.replica.url.address.host);
+  if (!found || found->empty() || target.retired) co_return;
+  const std::string endpoint = HostPort{found->front(), target.replica.url.address.port}.text();
+  if (std::exchange(target.replica.endpoint, endpoint) != endpoint) events_.listing_changed();
 }
 
 // Returns what the operator should hear about the listing, if anything.

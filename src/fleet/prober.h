@@ -33,6 +33,7 @@ class Prober {
 
   net::Task<> keep_probing(std::shared_ptr<Target> target);
   net::Task<> probe(Target& target);
+  net::Task<> locate(Target& target);
   net::Task<Answer> get(Target& target, std::string path);
   std::string take_listing(Target& target, const Answer& answer) const;
 

@@ -54,7 +54,7 @@ Task<std::optional<CallProblem>> Call::exchange_heads(std::span<const std::strin
     heard_reply_ = heard_reply_ || !socket_->input().empty();
     socket_->consume(parser_.feed_head(socket_->input()));
     if (parser_.problem()) co_return problem(Io::kOk);
-    if (parser_.has_head() && head().status >= 200) co_return std::nullopt;
+    if (parser_.has_head() && reply_head().status >= 200) co_return std::nullopt;
     if (Clock::now() > deadline) co_return CallProblem{CallProblem::Kind::kTimeout, "it timed out"};
     if (parser_.has_head()) {
       parser_ = Parser(Parser::Kind::kReply, kMostHeaderBytes);
@@ -108,7 +108,7 @@ Task<std::optional<CallProblem>> Call::read_some(std::string& body, Instant dead
 
 void Call::release_if_done() {
   if (!is_done() || !socket_) return;
-  if (sent_whole_ && head().keep_alive && socket_->is_open() && socket_->input().empty()) {
+  if (sent_whole_ && reply_head().keep_alive && socket_->is_open() && socket_->input().empty()) {
     pool_.give_back(server_, std::move(socket_), Clock::now() + timeouts_.replica_idle);
   }
   socket_.reset();

@@ -48,8 +48,19 @@ struct Outgoing {
   std::span<const std::string_view> body;
 };
 
+// A reply on its way in.
+class Reply {
+ public:
+  virtual ~Reply() = default;
+
+  [[nodiscard]] virtual const Head& reply_head() const = 0;
+  // Appends what has come of the body, and waits if nothing has. What arrived before a problem is given first.
+  virtual Task<std::optional<CallProblem>> read_some(std::string& body, Instant deadline) = 0;
+  [[nodiscard]] virtual bool is_done() const = 0;
+};
+
 // One request and its reply. Unless the reply is read to its end the connection is closed, which makes vLLM stop.
-class Call {
+class Call final : public Reply {
  public:
   // The arguments must outlast the Call.
   Call(ConnectionPool& pool, const Url& url, const TlsContext& tls, const Timeouts& timeouts)
@@ -57,11 +68,9 @@ class Call {
 
   // Sends the request and reads the reply's head. A pooled connection that proves stale is replaced.
   Task<std::optional<CallProblem>> start(const Outgoing& request, Instant deadline);
-  [[nodiscard]] const Head& head() const { return parser_.head(); }
-
-  // Appends at least one byte of the body, unless it is at its end. What arrived before a problem is given first.
-  Task<std::optional<CallProblem>> read_some(std::string& body, Instant deadline);
-  [[nodiscard]] bool is_done() const { return parser_.is_done(); }
+  [[nodiscard]] const Head& reply_head() const override { return parser_.head(); }
+  Task<std::optional<CallProblem>> read_some(std::string& body, Instant deadline) override;
+  [[nodiscard]] bool is_done() const override { return parser_.is_done(); }
 
   void cancel();
 

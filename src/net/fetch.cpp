@@ -33,7 +33,7 @@ Task<Fetched> fetch(ConnectionPool& pool, const Wanted& wanted) {
     if (!call.is_done() && Clock::now() > deadline) problem = {CallProblem::Kind::kTimeout, "its reply takes too long"};
   }
   if (wanted.call != nullptr) *wanted.call = nullptr;
-  fetched.status = problem ? 0 : call.head().status;
+  fetched.status = problem ? 0 : call.reply_head().status;
   fetched.timed_out = problem && problem->kind == CallProblem::Kind::kTimeout;
   if (problem) fetched.body = problem->detail;
   co_return fetched;

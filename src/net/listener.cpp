@@ -52,7 +52,7 @@ Listener::Listener(Loop& loop, const HostPort& address, std::function<void(int)>
     state_->acceptor.non_blocking(true);
   } catch (const boost::system::system_error& error) {
     fail(Fault::kSystem, "cannot listen on " + address.text(), error.code().message(),
-         "stop what uses that port, or choose another address with --listen or --admin");
+         "stop what uses that port, or choose another address with --listen, --admin or --ext-proc");
   }
   loop.post([state = state_] { state->keep_accepting(); });
 }

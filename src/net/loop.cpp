@@ -83,6 +83,11 @@ std::function<void()> Event::waker() {
   };
 }
 
+void Event::wake() {
+  state()->woken = true;
+  state_->timer.cancel();
+}
+
 Task<bool> Event::wait_until(Instant deadline) {
   State& event = *state();
   auto start = [&](std::coroutine_handle<> coroutine) {

@@ -38,6 +38,7 @@ class Event {
 
   // Callable from any thread, also after the Event has gone, for as long as the loop exists.
   std::function<void()> waker();
+  void wake();  // Only on the loop's thread.
 
   // False if the deadline came first.
   Task<bool> wait_until(Instant deadline);

@@ -42,7 +42,7 @@ HeaderBlock& HeaderBlock::add(std::string_view name, std::string_view value) {
   return *this;
 }
 
-void HeaderBlock::forward(const Head& head, bool (*drop)(std::string_view)) {
+void HeaderBlock::forward(const Head& head, const std::function<bool(std::string_view)>& drop) {
   std::vector<std::string> for_one_hop;
   for (const Header& header : head.headers) {
     if (!same_ignoring_case(header.name, "connection")) continue;

@@ -1,6 +1,7 @@
 // The head of an HTTP/1 message.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -36,7 +37,7 @@ class HeaderBlock {
   HeaderBlock& add(std::string_view name, std::string_view value);
 
   // Passes on a message's headers, except its framing, those meant for one hop, and those that `drop` names.
-  void forward(const Head& head, bool (*drop)(std::string_view lower_case_name));
+  void forward(const Head& head, const std::function<bool(std::string_view lower_case_name)>& drop);
 
   [[nodiscard]] const std::string& text() const { return text_; }
 

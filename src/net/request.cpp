@@ -90,7 +90,7 @@ Task<bool> Request::send(std::string_view bytes, bool last) {
   co_return io == Io::kOk;
 }
 
-Task<bool> Request::reply(int status, const HeaderBlock& headers, std::string_view body) {
+Task<bool> Requester::reply(int status, const HeaderBlock& headers, std::string_view body) {
   begin(status, headers, body.size());
   return send(body, /*last=*/true);
 }

@@ -14,7 +14,29 @@ struct ServerSettings {
   TlsContext tls;  // Null for plain HTTP.
 };
 
-class Request {
+// Whoever has made a request, however it came.
+class Requester {
+ public:
+  virtual ~Requester() = default;
+
+  [[nodiscard]] virtual const Head& head() const = 0;
+  [[nodiscard]] virtual Loop& loop() const = 0;
+
+  // The whole body, within the limits. `claim` grows with it.
+  virtual Task<Result<std::string>> read_body(ByteClaim& claim) = 0;
+
+  // Calls `on_leave` if the client leaves. Use it once the body is read.
+  virtual void watch(std::function<void()> on_leave) = 0;
+  virtual void stop_watching() = 0;
+
+  // A reply is begin() and then send() until one is the last. The head gets the one framing header. Sending gives
+  // false once the client has gone; a reply left unfinished is broken off.
+  virtual void begin(int status, const HeaderBlock& headers, std::optional<size_t> length) = 0;
+  virtual Task<bool> send(std::string_view bytes, bool last) = 0;
+  Task<bool> reply(int status, const HeaderBlock& headers, std::string_view body);
+};
+
+class Request final : public Requester {
  public:
   Request(Loop& loop, Socket& socket, const ServerSettings& settings, const bool& draining)
       : loop_(loop),
@@ -24,23 +46,15 @@ class Request {
         parser_(Parser::Kind::kRequest, settings.limits.headers) {}
 
   Task<std::optional<Error>> read_head();
-  [[nodiscard]] const Head& head() const { return parser_.head(); }
   [[nodiscard]] std::string peer() const { return socket_.peer(); }
-  [[nodiscard]] Loop& loop() const { return loop_; }
 
-  // The whole body, within the limits. `claim` grows with it.
-  Task<Result<std::string>> read_body(ByteClaim& claim);
-
-  // Calls `on_leave` if the client closes its connection. Use it once the body is read.
-  void watch(std::function<void()> on_leave) { socket_.watch(std::move(on_leave)); }
-
-  void stop_watching() { socket_.stop_watching(); }
-
-  // A reply is begin() and then send() until one is the last. The head leaves with the first bytes, and gets the
-  // one framing header. Sending gives false once the client has gone; a reply left unfinished closes the connection.
-  void begin(int status, const HeaderBlock& headers, std::optional<size_t> length);
-  Task<bool> send(std::string_view bytes, bool last);
-  Task<bool> reply(int status, const HeaderBlock& headers, std::string_view body);
+  [[nodiscard]] const Head& head() const override { return parser_.head(); }
+  [[nodiscard]] Loop& loop() const override { return loop_; }
+  Task<Result<std::string>> read_body(ByteClaim& claim) override;
+  void watch(std::function<void()> on_leave) override { socket_.watch(std::move(on_leave)); }
+  void stop_watching() override { socket_.stop_watching(); }
+  void begin(int status, const HeaderBlock& headers, std::optional<size_t> length) override;
+  Task<bool> send(std::string_view bytes, bool last) override;
 
   [[nodiscard]] bool is_fully_read() const { return parser_.is_done(); }
   [[nodiscard]] bool is_answered() const { return answered_; }

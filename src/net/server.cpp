@@ -108,6 +108,10 @@ Task<> Server::serve(Worker& worker, Connection& connection, bool over_limit) {
     const Io io = co_await socket.start_tls(settings->tls, no_host, Clock::now() + settings->timeouts.client_headers);
     if (io != Io::kOk) co_return;
   }
+  if (worker.lane.converse) {
+    if (!over_limit) co_await worker.lane.converse(socket, *settings, worker.draining);
+    co_return;
+  }
   for (;;) {
     const Duration patience = over_limit ? kLinger : settings->timeouts.client_idle;
     const bool has_request = co_await await_request(worker, connection, patience);

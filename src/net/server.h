@@ -1,4 +1,4 @@
-// An HTTP/1.1 server: accepts on one loop, and deals the connections out to others.
+// A server, of HTTP/1.1 unless told otherwise: accepts on one loop, and deals the connections out to others.
 #pragma once
 
 #include <atomic>
@@ -22,6 +22,8 @@ class Server {
   struct Lane {
     Loop* loop;
     Handler* handler;
+    // In place of a handler, for another protocol. Its last argument becomes true when the server drains.
+    std::function<Task<>(Socket&, const ServerSettings&, const bool&)> converse{};
   };
 
   // Throws a Failure if it cannot listen. Its functions are for the thread of the accepting loop, and it must

@@ -197,6 +197,10 @@ void Socket::consume(size_t bytes) { state_->begin += bytes; }
 
 void Socket::hasten_fill(Instant deadline) { state_->deadline = std::min(state_->deadline, deadline); }
 
+void Socket::end_fill() {
+  if (state_->waiter && state_->waiting_for == State::Wait::kInput) state_->interrupt(Io::kTimeout);
+}
+
 Task<Io> Socket::write(std::span<const std::string_view> pieces, Duration patience) {
   State& s = *state_;
   size_t offset = 0;

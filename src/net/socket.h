@@ -30,6 +30,7 @@ class Socket {
   [[nodiscard]] std::string_view input() const;
   void consume(size_t bytes);
   void hasten_fill(Instant deadline);
+  void end_fill();  // A fill() that is waiting ends at once, with kTimeout.
 
   // Gives up, and closes, if the peer accepts nothing for `patience`.
   Task<Io> write(std::span<const std::string_view> pieces, Duration patience);

@@ -29,10 +29,19 @@ void check(int result, const std::string& path, const std::string& remedy) {
   fail(Fault::kBadConfig, "cannot use " + path + " for TLS", cause, remedy);
 }
 
+int choose_http2(SSL* /*session*/, const uint8_t** chosen, uint8_t* size, const uint8_t* offered, unsigned offered_size,
+                 void* /*argument*/) {
+  static constexpr uint8_t kHttp2[] = {2, 'h', '2'};
+  const int result =
+      SSL_select_next_proto(const_cast<uint8_t**>(chosen), size, kHttp2, sizeof kHttp2, offered, offered_size);
+  return result == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
+}
+
 }  // namespace
 
-TlsContext make_server_tls(const std::string& certificate_file, const std::string& key_file) {
+TlsContext make_server_tls(const std::string& certificate_file, const std::string& key_file, bool for_http2) {
   TlsContext context = make_context(TLS_server_method());
+  if (for_http2) SSL_CTX_set_alpn_select_cb(context.get(), choose_http2, nullptr);
   check(SSL_CTX_use_certificate_chain_file(context.get(), certificate_file.c_str()), certificate_file,
         "give tls.certificate a PEM file with the certificate and then its chain");
   const std::string remedy = "give tls.key the certificate's own key, as a PEM file without a passphrase";
@@ -48,7 +57,7 @@ TlsContext make_client_tls(const std::string& authority_file) {
     SSL_CTX_set_default_verify_paths(context.get());
   } else {
     check(SSL_CTX_load_verify_file(context.get(), authority_file.c_str()), authority_file,
-          "give tls.replica_ca a PEM file of certificates");
+          "name a PEM file of the authorities' certificates");
   }
   return context;
 }

@@ -10,7 +10,7 @@ namespace reckon::net {
 // OpenSSL's settings for one side of TLS 1.2 or later. Both makers throw a Failure.
 using TlsContext = std::shared_ptr<ssl_ctx_st>;
 
-TlsContext make_server_tls(const std::string& certificate_file, const std::string& key_file);
+TlsContext make_server_tls(const std::string& certificate_file, const std::string& key_file, bool for_http2 = false);
 
 // Trusts the authorities in `authority_file`, or the system's if that is empty.
 TlsContext make_client_tls(const std::string& authority_file);

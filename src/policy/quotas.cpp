@@ -20,24 +20,36 @@ Quotas::Refusal over(size_t limit, std::string_view what, double wait) {
 
 }  // namespace
 
+Quotas::Account& Quotas::account_of(const config::Tenant& tenant, Instant now) {
+  Account& account = accounts_[tenant.name];
+  const double minutes = std::max(0.0, seconds(now - account.time)) / 60;
+  const auto refill = [&](double& spent, size_t limit) {
+    spent = limit > 0 ? std::max(0.0, spent - minutes * static_cast<double>(limit)) : 0;
+  };
+  account.time = std::max(account.time, now);
+  refill(account.requests, tenant.requests_per_minute);
+  refill(account.tokens, tenant.tokens_per_minute);
+  return account;
+}
+
 std::optional<Quotas::Refusal> Quotas::admit(const config::Tenant& tenant, size_t tokens, Instant now) {
   if (!is_limited(tenant)) return std::nullopt;
   const auto request_limit = static_cast<double>(tenant.requests_per_minute);
   const auto token_limit = static_cast<double>(tenant.tokens_per_minute);
   const std::lock_guard lock(mutex_);
-  Account& account = accounts_[tenant.name];
-  const double minutes = std::max(0.0, seconds(now - account.time)) / 60;
-  account.time = std::max(account.time, now);
-  account.requests = request_limit > 0 ? std::max(0.0, account.requests - minutes * request_limit) : 0;
-  account.tokens = token_limit > 0 ? std::max(0.0, account.tokens - minutes * token_limit) : 0;
+  Account& account = account_of(tenant, now);
+  // The other routers' latest requests are not known yet. Behind a balancer, each has had as many as this one.
+  const auto others = static_cast<double>(account.others);
+  const double unheard_requests = others * (account.own.requests - account.reported[0].requests);
+  const double unheard_tokens = others * std::max(0.0, account.own.tokens - account.reported[0].tokens);
   // A prompt larger than a whole minute's allowance waits for all of it, and leaves a debt.
   const double lacking = account.tokens + std::min(static_cast<double>(tokens), token_limit) - token_limit;
   if (tenant.concurrency > 0 && account.own.open + account.open_elsewhere >= tenant.concurrency)
     return over(tenant.concurrency, "requests at a time", 1);
-  if (request_limit > 0 && account.requests + 1 > request_limit)
+  if (request_limit > 0 && account.requests + unheard_requests + 1 > request_limit)
     return over(tenant.requests_per_minute, "requests a minute",
                 60 * (account.requests + 1 - request_limit) / request_limit);
-  if (token_limit > 0 && lacking > 0)
+  if (token_limit > 0 && lacking + unheard_tokens > 0)
     return over(tenant.tokens_per_minute, "tokens a minute", 60 * lacking / token_limit);
   account.requests += 1;
   account.tokens += static_cast<double>(tokens);
@@ -54,21 +66,22 @@ void Quotas::release(const config::Tenant& tenant, double more_tokens) {
   --account.own.open;
 }
 
-std::map<std::string, Quotas::Use> Quotas::own_use() {
-  std::map<std::string, Use> all;
+Quotas::Use Quotas::own_use(const config::Tenant& tenant, Instant now) {
+  if (!is_limited(tenant)) return {};
   const std::lock_guard lock(mutex_);
-  for (const auto& [name, account] : accounts_) all[name] = account.own;
-  return all;
+  Account& account = account_of(tenant, now);
+  account.reported = {account.reported[1], account.own};
+  return {account.own.requests, account.own.tokens, account.own.open, account.requests, account.tokens};
 }
 
-void Quotas::add_others_use(const std::string& tenant, Use use) {
+void Quotas::take_others_use(const config::Tenant& tenant, Use news, size_t others, Instant now) {
+  if (!is_limited(tenant)) return;
   const std::lock_guard lock(mutex_);
-  const auto [entry, is_new] = accounts_.try_emplace(tenant);
-  Account& account = entry->second;
-  if (is_new) account.time = Clock::now();
-  account.requests += use.requests;
-  account.tokens += use.tokens;
-  account.open_elsewhere = use.open;
+  Account& account = account_of(tenant, now);
+  account.requests = std::max(account.requests + news.requests, news.spent_requests);
+  account.tokens = std::max(account.tokens + news.tokens, news.spent_tokens);
+  account.open_elsewhere = news.open;
+  account.others = others;
 }
 
 }  // namespace reckon::policy

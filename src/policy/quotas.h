@@ -1,6 +1,7 @@
 // Each tenant's limits on requests, tokens and concurrency. Safe to use from many threads.
 #pragma once
 
+#include <array>
 #include <map>
 #include <mutex>
 
@@ -19,15 +20,18 @@ class Quotas {
     double requests = 0;
     double tokens = 0;
     size_t open = 0;
+    double spent_requests = 0;  // By all routers, and not yet come back.
+    double spent_tokens = 0;
   };
 
   // What it admits must be released.
   std::optional<Refusal> admit(const config::Tenant& tenant, size_t tokens, Instant now);
   void release(const config::Tenant& tenant, double more_tokens);
 
-  // For several routers: what this one has used in all, and what the others have used since the last call.
-  std::map<std::string, Use> own_use();
-  void add_others_use(const std::string& tenant, Use use);
+  // For several routers, which call both in turn: what this one has used in all, and what the others have used since
+  // the last call. What is given as spent raises the account to at least that.
+  Use own_use(const config::Tenant& tenant, Instant now);
+  void take_others_use(const config::Tenant& tenant, Use news, size_t others, Instant now);
 
  private:
   // A minute's allowance can be spent at once, and comes back evenly.
@@ -37,7 +41,11 @@ class Quotas {
     Instant time;
     Use own;
     size_t open_elsewhere = 0;
+    size_t others = 0;
+    std::array<Use, 2> reported;  // The last two times, the older first.
   };
+
+  Account& account_of(const config::Tenant& tenant, Instant now);
 
   std::mutex mutex_;
   std::map<std::string, Account> accounts_;

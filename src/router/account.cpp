@@ -9,6 +9,7 @@ Account::~Account() {
   decision_.signals = std::move(signals_);
   if (guards_) decision_.guards = std::move(*guards_);
   router_.audit.record(decision_);
+  if (decision_.trace.is_sampled && !router_.spans.add(decision_)) router_.statistics.count_spans("dropped", 1);
   router_.statistics.record(std::move(decision_));
 }
 

@@ -32,6 +32,8 @@ Exchange::Exchange(Router& router, Arrival arrival)
                 .request_id = request_id(arrival_.head, arrival_.random),
                 .config_version = config().version,
                 .shadow = config().shadow} {
+  if (config().telemetry.otlp)
+    decision_.trace = begin_span(arrival_.head.get("traceparent"), config().telemetry.sample, arrival_.random);
   identify();
 }
 
@@ -192,8 +194,7 @@ void Exchange::choose_model() {
                        .needs = {view.prompt_tokens + (view.output_limit != SIZE_MAX ? view.output_limit : 0),
                                  view.has_tools, view.has_media},
                        .names_stored_response = !stored_response().empty()};
-  if (wish.names_stored_response)
-    wish.owner = router_.response_owners.find(router_.response_owners.key(decision_.tenant, stored_response()));
+  if (wish.names_stored_response) wish.owner = router_.owner_of(decision_, stored_response(), catalog());
   if (wish.names_stored_response && !wish.owner && !admission_->owns_response(stored_response())) {
     return refuse(
         {Fault::kNotFound, "there is no such response", "", "use the id of one that this key's tenant has stored"});
@@ -252,7 +253,7 @@ schedule::Demand Exchange::make_demand() {
   demand.session = session.empty() ? 0 : hash64(session, owner);
   demand.adapter = model.facts.parent.empty() ? 0 : hash64(model.name());
   demand.is_later_turn = prefix.is_later_turn;
-  demand.streams = view.streams;
+  demand.streams = view.streams && arrival_.sees_reply_body;
   demand.thinks = decision_.shadow ? model.family.thinks_by_default : decision_.thinks;
   demand.output_limit = match_.route->api == api::Api::kOther ? 1 : view.output_limit;
   demand.is_rehearsal = is_rehearsal();
@@ -270,27 +271,36 @@ std::optional<Step> Exchange::find_replica(Instant now) {
   Wait wait;
   const schedule::Placement placement = lease_->check(now, wait.until);
   if (placement.state == State::kQueued) return wait;
-  if (placement.state == State::kPlaced) return prepare_attempt(placement);
+  if (placement.state == State::kPlaced) {
+    Send send = prepare_attempt(placement);
+    if (arrival_.fallbacks > 0 && decision_.attempts == 1) send.fallbacks = fallbacks(now);
+    return send;
+  }
   lease_.reset();
   move_on(placement.state);
   return std::nullopt;
 }
 
-Send Exchange::prepare_attempt(const schedule::Placement& placement) {
-  const fleet::Model& model = itinerary_->model();
-  const fleet::Replica& chosen = snapshot_->catalog.replicas().at(placement.replica);
+void Exchange::note_placement(const schedule::Placement& placement) {
   replica_ = placement.replica;
   itinerary_->mark_tried(replica_);
   if (decision_.attempts > 0) decision_.tried.push_back(decision_.replica);
-  decision_.replica = chosen.name;
+  decision_.replica = snapshot_->catalog.replicas().at(replica_).name;
   decision_.picked_by = schedule::kReasonNames[static_cast<size_t>(placement.reason)];
   decision_.predicted_tokens = placement.prompt_tokens;
   decision_.predicted_cached = placement.cached_tokens;
   decision_.held += placement.held;
   if (decision_.attempts++ > 0) router_.statistics.count_retry(retry_cause_);
-  Send send{&chosen, headers_for_replica(arrival_.head, decision_.request_id, model.api_key, admission_->has_tenant()),
+}
+
+Send Exchange::prepare_attempt(const schedule::Placement& placement) {
+  note_placement(placement);
+  const fleet::Model& model = itinerary_->model();
+  Send send{&snapshot_->catalog.replicas().at(replica_),
+            headers_for_replica(arrival_.head, decision_, model.api_key, admission_->has_tenant()),
             payload_->edited(
-                {model.name(), deliberation_->edit(), asks_for_usage(), model.is_hosted ? Separation() : separation_})};
+                {model.name(), deliberation_->edit(), asks_for_usage(), model.is_hosted ? Separation() : separation_}),
+            model.name()};
   const bool can_tokenize = (match_.route->api == api::Api::kChat || match_.route->api == api::Api::kCompletions) &&
                             !payload_->view().has_media;
   if (can_tokenize && placement.visit != 0 && payload_->size() < kMiB && router_.monitor != nullptr &&
@@ -301,8 +311,22 @@ Send Exchange::prepare_attempt(const schedule::Placement& placement) {
   return send;
 }
 
+// The least loaded of those that a second attempt could go to.
+std::vector<const fleet::Replica*> Exchange::fallbacks(Instant now) {
+  const schedule::Demand demand = make_demand();
+  std::vector<ReplicaId> ids;
+  router_.dispatcher.with(
+      [&](schedule::Scheduler& scheduler) { ids = scheduler.least_loaded(demand, arrival_.fallbacks, now); });
+  std::vector<const fleet::Replica*> replicas;
+  for (const ReplicaId id : ids) {
+    const fleet::Replica& other = catalog().replicas().at(id);
+    if (other.url.prefix == catalog().replicas().at(replica_).url.prefix) replicas.push_back(&other);
+  }
+  return replicas;
+}
+
 bool Exchange::asks_for_usage() const {
-  return payload_->view().can_ask_for_usage &&
+  return payload_->view().can_ask_for_usage && arrival_.sees_reply_body &&
          config().ask_for_usage.value_or(
              (config().reasoning.mode != config::ReasoningMode::kPassthrough || admission_->has_tenant()) &&
              !config().shadow);

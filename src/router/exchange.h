@@ -32,6 +32,8 @@ struct Arrival {
   std::function<std::string()> peer{};  // The client's IP address.
   std::optional<Rehearsal> rehearsal{};
   std::function<bool(const fleet::Replica&)> is_offered{};  // If only some replicas may be picked.
+  size_t fallbacks = 0;
+  bool sees_reply_body = true;
 };
 
 class Exchange {
@@ -54,6 +56,12 @@ class Exchange {
   void attempt_failed(const net::CallProblem& problem, Instant now);            // Then advance() again.
   void take_whole_reply(const net::Head& head, std::string body, Instant now);  // Then advance() again.
   net::HeaderBlock begin_reply(const net::Head& head);  // For one that is passed on piece by piece; no retry follows.
+
+  // Where a proxy makes the attempt.
+  void served_instead(const fleet::Replica& fallback, Instant now);
+  void absolve_replica(Instant now) { lease_->end(std::nullopt, now); }  // The reply is the proxy's own.
+  void forbid_retries() { may_retry_ = false; }
+  [[nodiscard]] bool may_retry() const { return may_retry_; }
 
   // A stream of events. Call begin_reply() before the client gets its first byte.
   void open_stream();
@@ -83,7 +91,9 @@ class Exchange {
   std::optional<Instant> choose_reasoning(Instant now);
   std::optional<Step> find_replica(Instant now);
   [[nodiscard]] schedule::Demand make_demand();
+  void note_placement(const schedule::Placement& placement);
   Send prepare_attempt(const schedule::Placement& placement);
+  [[nodiscard]] std::vector<const fleet::Replica*> fallbacks(Instant now);
   void move_on(schedule::Placement::State why);
   [[nodiscard]] bool asks_for_usage() const;
   [[nodiscard]] bool has_new_replicas() const;
@@ -121,6 +131,7 @@ class Exchange {
   std::unique_ptr<schedule::Lease> lease_;
   ReplicaId replica_{};
   std::string_view retry_cause_;
+  bool may_retry_ = true;
 
   Answer answer_;  // What the client gets unless a later attempt does better.
   std::optional<api::StreamReader> stream_;

@@ -41,7 +41,7 @@ void Exchange::retry_or_answer(Answer answer, std::string_view cause, bool costs
   if (cause != kUnreachable) itinerary_->mark_reached();
   decision_.outcome = answer_.status >= 500 ? Outcome::kReplicaError : Outcome::kAnswered;
   stage_ = Stage::kAnswered;
-  if (!itinerary_->can_go_on(snapshot_->config.retries.attempts) && !has_new_replicas()) return;
+  if (!may_retry_ || (!itinerary_->can_go_on(snapshot_->config.retries.attempts) && !has_new_replicas())) return;
   if (costs_budget && !router_.dispatcher.try_spend_retry()) return router_.statistics.count_retry_denied();
   stage_ = Stage::kNeedsReplica;
 }
@@ -56,6 +56,19 @@ void Exchange::attempt_failed(const net::CallProblem& problem, Instant now) {
   if (unreachable) cause = kUnreachable;
   // A request that reached nobody has put no load on the fleet.
   retry_or_answer(error_answer(arrival_.head.target, describe(problem)), cause, /*costs_budget=*/!unreachable);
+}
+
+void Exchange::served_instead(const fleet::Replica& fallback, Instant now) {
+  schedule::Demand demand = make_demand();
+  demand.candidates = {fallback.id};
+  demand.is_under_way = true;
+  auto lease = std::make_unique<schedule::Lease>(router_.dispatcher, std::move(demand), false, arrival_.wake, now);
+  Instant never;
+  const schedule::Placement placement = lease->check(now, never);
+  if (placement.state != schedule::Placement::State::kPlaced) return;
+  std::exchange(lease_, std::move(lease))->end(Verdict::kFailed, now);
+  retry_cause_ = "fallback";
+  note_placement(placement);
 }
 
 void Exchange::take_whole_reply(const net::Head& head, std::string body, Instant now) {
@@ -134,7 +147,7 @@ void Exchange::end_reply(const std::optional<net::CallProblem>& problem, std::st
 void Exchange::take_facts(const api::ReplyFacts& facts) {
   if (match_.id.empty()) decision_.usage = facts.usage;  // Fetching a stored response spends no tokens.
   if (!facts.response_id.empty()) {
-    router_.response_owners.put(router_.response_owners.key(decision_.tenant, facts.response_id), replica_);
+    router_.remember_owner(decision_, facts.response_id);
     if (match_.id.empty()) deliberation_->remember_response(facts.response_id);
     if (originals_) router_.remember_originals(decision_.tenant, facts.response_id, originals_);
   }

@@ -3,6 +3,7 @@
 #include "api/prefix.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "router/tracing.h"
 
 namespace reckon::router {
 namespace {
@@ -45,12 +46,16 @@ std::string_view session_of(const net::Head& request, json::Value body) {
   return api::session_field(body);
 }
 
-net::HeaderBlock headers_for_replica(const net::Head& request, std::string_view id, const std::string& api_key,
+net::HeaderBlock headers_for_replica(const net::Head& request, const Decision& decision, const std::string& api_key,
                                      bool has_tenants) {
   net::HeaderBlock headers;
-  const auto drop = api_key.empty() ? stays_behind : stays_behind_or_is_key;
-  headers.forward(request, has_tenants ? stays_behind_for_tenants : drop);
-  headers.add("accept-encoding", "identity").add("x-request-id", id);
+  auto drop = api_key.empty() ? stays_behind : stays_behind_or_is_key;
+  if (has_tenants) drop = stays_behind_for_tenants;
+  const std::string traceparent = traceparent_of(decision.trace);
+  headers.forward(request,
+                  [&](std::string_view name) { return drop(name) || (name == "traceparent" && !traceparent.empty()); });
+  headers.add("accept-encoding", "identity").add("x-request-id", decision.request_id);
+  if (!traceparent.empty()) headers.add("traceparent", traceparent);
   if (!api_key.empty()) headers.add("authorization", "Bearer " + api_key);
   return headers;
 }

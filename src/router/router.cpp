@@ -1,5 +1,7 @@
 #include "router/router.h"
 
+#include "base/crypto.h"
+
 namespace reckon::router {
 
 void Snapshot::set_catalog(fleet::Catalog whole, const std::function<bool(ReplicaId)>& honours_salts) {
@@ -25,6 +27,31 @@ void Snapshot::set_catalog(fleet::Catalog whole, const std::function<bool(Replic
 
 Router::Router() {
   orders.on_change([this](const std::string& key) { obey(key); });
+  dispatcher.with([this](schedule::Scheduler& scheduler) {
+    scheduler.on_placed([this](const schedule::Demand& demand, uint64_t replica) {
+      prompts_sent.post(demand.tenant, replica, demand.blocks);
+    });
+  });
+}
+
+// The same on every router, and not for a client to aim at. What was stored before a tenant was forgotten has another.
+uint64_t Router::digest_of(const Decision& decision, const std::string& response) const {
+  return hash64(hmac(snapshot()->config.tenancy.secret + orders.get("epoch/tenant/" + decision.tenant_name), response));
+}
+
+void Router::remember_owner(const Decision& decision, const std::string& response) {
+  const Block item[] = {{digest_of(decision, response), 0}};
+  response_owners.put({decision.tenant, item[0].hash}, hash64(decision.replica));
+  responses_stored.post(decision.tenant, hash64(decision.replica), item);
+}
+
+std::optional<ReplicaId> Router::owner_of(const Decision& decision, const std::string& response,
+                                          const fleet::Catalog& catalog) {
+  const std::optional<uint64_t> owner = response_owners.find({decision.tenant, digest_of(decision, response)});
+  for (const auto& [id, replica] : catalog.replicas()) {
+    if (owner == hash64(replica.name)) return id;
+  }
+  return std::nullopt;
 }
 
 void Router::obey(const std::string& key) {

@@ -18,7 +18,9 @@
 #include "policy/quotas.h"
 #include "policy/reasoning.h"
 #include "policy/rollouts.h"
+#include "router/bulletin.h"
 #include "router/statistics.h"
+#include "router/tracing.h"
 #include "schedule/dispatcher.h"
 #include "store/orders.h"
 
@@ -55,6 +57,11 @@ struct Router {
   [[nodiscard]] std::shared_ptr<const Snapshot> snapshot() const;
   void publish(Snapshot next, Instant now);
 
+  // Which replica holds a stored response of the decision's tenant.
+  void remember_owner(const Decision& decision, const std::string& response);
+  std::optional<ReplicaId> owner_of(const Decision& decision, const std::string& response,
+                                    const fleet::Catalog& catalog);
+
   // For a request that goes on from a stored response, or with "" for one that does not.
   policy::Placeholders placeholders_after(TenantId tenant, const std::string& response);
   void remember_originals(TenantId tenant, const std::string& response,
@@ -71,11 +78,15 @@ struct Router {
   policy::Trials trials;
   policy::DriftWatch drift;
   store::Orders orders;
+  Spans spans;
+  Bulletin prompts_sent{256 * kKiB};
+  Bulletin responses_stored{kMiB};
   TenantLru<Precedent> precedents{kRememberedResponses};
-  TenantLru<ReplicaId> response_owners{kRememberedResponses};
+  TenantLru<uint64_t> response_owners{kRememberedResponses};  // Replicas' identities.
   TenantLru<std::shared_ptr<const api::Originals>> response_originals{kRememberedOriginalBytes};
 
  private:
+  [[nodiscard]] uint64_t digest_of(const Decision& decision, const std::string& response) const;
   void obey(const std::string& key);
   void forget(TenantId tenant);
   void close_replicas(const fleet::Catalog& catalog, schedule::Scheduler& scheduler, Instant now) const;

@@ -96,6 +96,7 @@ struct Statistics::State {
                             "reckon_predicted_tokens_total",
                             "Prompt tokens, as the prefix index predicts them.",
                             {"model", "kind"}};
+  Series<Counter> spans{registry, "reckon_spans_total", "Spans for the collector of traces.", {"result"}};
   Series<Counter> kv_events{registry, "reckon_kv_events_total", "KV events from replicas.", {"result"}};
   Series<Histogram> held{
       registry, "reckon_queue_wait_seconds", "How long requests that were queued or held waited.", {"model"}};
@@ -191,6 +192,11 @@ void Statistics::count_retry_denied() {
 void Statistics::count_kv_event(std::string_view result) {
   const std::lock_guard lock(state_->mutex);
   state_->kv_events.with({result}).Increment();
+}
+
+void Statistics::count_spans(std::string_view result, size_t count) {
+  const std::lock_guard lock(state_->mutex);
+  state_->spans.with({result}).Increment(static_cast<double>(count));
 }
 
 void Statistics::count_reload(bool succeeded) {

@@ -46,6 +46,7 @@ class Statistics {
   void count_retry_denied();
   void count_kv_event(std::string_view result);
   void count_reload(bool succeeded);
+  void count_spans(std::string_view result, size_t count);
 
   [[nodiscard]] std::vector<Saving> savings() const;
   [[nodiscard]] std::string render(const Levels& levels) const;

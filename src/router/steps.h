@@ -22,6 +22,8 @@ struct Send {
   const fleet::Replica* replica;
   net::HeaderBlock headers;
   std::vector<std::string_view> body;  // Valid until the reply begins or the attempt fails.
+  std::string_view model;
+  std::vector<const fleet::Replica*> fallbacks{};  // As many as the Arrival asks for. They can take the same request.
 };
 
 // Give the client this reply.

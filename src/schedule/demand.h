@@ -32,6 +32,7 @@ struct Demand {
   // With no healthy candidate, try one that is down: it may be back, and the only other answer is an error.
   bool last_resort = false;
   bool is_rehearsal = false;  // It is told where it would go, and nothing is counted.
+  bool is_under_way = false;  // Its one candidate already has it.
 
   // Tells apart the sets of replicas that requests wait for.
   [[nodiscard]] uint64_t lane() const {

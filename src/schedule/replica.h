@@ -48,6 +48,7 @@ class Replica {
   Instant ejected_until;
   double warming_since = -1e9;
   uint64_t last_pick = 0;
+  size_t others_load = 0;  // As the other routers report it.
 
   [[nodiscard]] bool is_available(Instant now) const {
     return healthy && !retired && closure == Closure::kOpen && now >= ejected_until;
@@ -56,6 +57,10 @@ class Replica {
   // Moves its clocks on. The rest is as of the last call.
   void advance(double now);
   Flights::iterator add(const Demand& demand, Ticket ticket, PrefixIndex::Match match);
+  void add_others_prompt(std::span<const Block> blocks, TenantId tenant) {
+    index_.insert(blocks, tenant, now_);
+    ++recent_picks_;
+  }
   void first_token(Flight& flight);
   void progress(Flight& flight, size_t new_tokens);
   void learn(Flight& flight, const Counts& counts);
@@ -67,9 +72,8 @@ class Replica {
   [[nodiscard]] const Flights& flights() const { return flights_; }
   [[nodiscard]] size_t in_flight() const { return flights_.size(); }
   [[nodiscard]] size_t prefilling() const { return due_.size(); }
-  [[nodiscard]] double load() const {
-    return static_cast<double>(in_flight() + strangers_);
-  }  // With other routers' requests.
+  // With other routers' requests.
+  [[nodiscard]] double load() const { return static_cast<double>(in_flight() + std::max(strangers_, others_load)); }
   [[nodiscard]] double context() const { return context_; }
   [[nodiscard]] double work_ahead() const;
   [[nodiscard]] double busy_share() const { return busy_share_; }

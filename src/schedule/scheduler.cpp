@@ -41,7 +41,9 @@ void Scheduler::configure(const config::Scheduling& scheduling, const config::He
   settings_ = scheduling;
   health_ = health;
   for (auto& [id, replica] : replicas_) replica.retired = true;
+  by_identity_.clear();
   for (const Member& member : members) {
+    by_identity_[member.identity] = member.id;
     const auto [entry, is_new] = replicas_.try_emplace(member.id);
     Replica& replica = entry->second;
     replica.retired = false;
@@ -67,6 +69,25 @@ void Scheduler::forget(TenantId tenant) {
   for (auto& [id, replica] : replicas_) replica.index().forget(tenant);
 }
 
+void Scheduler::take_others_prompt(uint64_t replica, std::span<const Block> blocks, TenantId tenant, Instant now) {
+  if (by_identity_.contains(replica)) find(by_identity_[replica], now)->add_others_prompt(blocks, tenant);
+}
+
+void Scheduler::take_others_load(const std::map<uint64_t, size_t>& loads) {
+  for (auto& [id, replica] : replicas_)
+    replica.others_load = loads.contains(replica.identity) ? loads.at(replica.identity) : 0;
+}
+
+std::vector<ReplicaId> Scheduler::least_loaded(const Demand& demand, size_t most, Instant now) {
+  std::vector<ReplicaId> ids;
+  if (!gather_options(demand, now)) return ids;
+  std::ranges::sort(options_, {}, [](const Option& option) { return option.replica->load(); });
+  for (const Option& option : options_) {
+    if (ids.size() < most) ids.push_back(option.id);
+  }
+  return ids;
+}
+
 // False if no candidate could serve even with room.
 bool Scheduler::gather_options(const Demand& demand, Instant now) {
   Standing best = Standing::kUnusable;
@@ -78,7 +99,7 @@ bool Scheduler::gather_options(const Demand& demand, Instant now) {
     if (standing < std::exchange(best, standing)) options_.clear();
     options_.push_back({id, replica});
   }
-  if (demand.is_rehearsal) return best != Standing::kUnusable;
+  if (demand.is_rehearsal || demand.is_under_way) return best != Standing::kUnusable;
   fairness_.restrict(demand.tenant, options_, settings_, time_of(now));
   std::erase_if(options_, [&](const Option& option) { return option.replica->in_flight() >= settings_.max_in_flight; });
   return best != Standing::kUnusable;
@@ -109,6 +130,7 @@ Placement Scheduler::try_place(Waiting& request, Instant now, bool may_hold) {
   placement.visit = flight->visit;
   replica.last_pick = ++picks_;
   picker_.remember(demand, pick);
+  if (tell_placed_) tell_placed_(demand, replica.identity);
   fairness_.placed(demand, flight->fresh, replica.timing().prefill(flight->fresh, flight->cached));
   if (picks_ % kPicksPerFading == 0) {
     const double factor = 1 - 1 / (1.5 + static_cast<double>(replicas_.size()) / 4);
@@ -127,8 +149,9 @@ Placement Scheduler::submit(Demand demand, Instant now) {
   // Behind a long queue of its own tenant's, it does not get to try first.
   const bool has_space = waiting_.size() < settings_.queue;
   Placement placement{request.ticket};
-  if (fairness_.waiting(tenant) < kMostTried || !lanes_.contains({tenant, request.demand.lane()}))
-    placement = try_place(request, now, has_space);
+  const bool is_under_way = request.demand.is_under_way;
+  if (is_under_way || fairness_.waiting(tenant) < kMostTried || !lanes_.contains({tenant, request.demand.lane()}))
+    placement = try_place(request, now, has_space && !is_under_way);
   if (placement.state == State::kQueued && !has_space && !make_room(tenant)) placement.state = State::kQueueFull;
   if (placement.state == State::kQueued) {
     if (waiting_.empty()) next_round_ = now + kBetweenRounds;

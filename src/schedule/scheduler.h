@@ -2,6 +2,7 @@
 // their tenant's turn. It reads no clock, does no I/O and takes no lock, so the simulator runs it as it is.
 #pragma once
 
+#include <functional>
 #include <unordered_map>
 
 #include "config/config.h"
@@ -30,6 +31,11 @@ class Scheduler {
   }
   void forget(TenantId tenant);
 
+  // For several routers, which know a replica by its identity.
+  void on_placed(std::function<void(const Demand&, uint64_t replica)> tell) { tell_placed_ = std::move(tell); }
+  void take_others_prompt(uint64_t replica, std::span<const Block> blocks, TenantId tenant, Instant now);
+  void take_others_load(const std::map<uint64_t, size_t>& loads);
+
   // A queued or placed ticket must be ended by finish() or cancel().
   Placement submit(Demand demand, Instant now);
   void first_token(Ticket ticket, Instant now);
@@ -47,6 +53,7 @@ class Scheduler {
 
   [[nodiscard]] const std::unordered_map<ReplicaId, Replica>& replicas() const { return replicas_; }
   [[nodiscard]] size_t queued() const { return waiting_.size(); }
+  [[nodiscard]] std::vector<ReplicaId> least_loaded(const Demand& demand, size_t most, Instant now);
   // From 0 while one of these has room, to 1 when none has.
   [[nodiscard]] double saturation(const std::vector<ReplicaId>& replicas, Instant now);
 
@@ -77,6 +84,8 @@ class Scheduler {
   std::unordered_map<Ticket, std::pair<ReplicaId, Replica::Flights::iterator>> flights_;
   std::map<LaneKey, Lane> lanes_;
   std::unordered_map<Ticket, std::pair<LaneKey, Lane::iterator>> waiting_;
+  std::unordered_map<uint64_t, ReplicaId> by_identity_;
+  std::function<void(const Demand&, uint64_t)> tell_placed_;
   Picker picker_;
   Fairness fairness_;
   std::vector<Option> options_;

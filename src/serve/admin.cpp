@@ -40,7 +40,7 @@ router::Levels Admin::levels() {
   return levels;
 }
 
-router::Answer Admin::readiness() {
+std::string_view Admin::obstacle() {
   const ServerStatus status = status_();
   const auto snapshot = router_.snapshot();
   const std::string_view encoder = encoder_status(*snapshot);
@@ -57,18 +57,24 @@ router::Answer Admin::readiness() {
     if (!was_ready_ && signal->encoder().state() == classify::EncoderState::kLoading) reason = "a signal is loading";
   }
   if (!was_ready_ && !status.probed_all)
-    reason = "a replica has not had its first probe, or a source of replicas or keys its first reading";
+    reason = "a replica has not had its first probe, or a source of replicas, keys or shared state its first reading";
   if (encoder == "unavailable" && snapshot->config.guards.enforces()) {
     reason = "a guard that masks or blocks has no encoder; the log says why";
   }
   if (!can_serve) reason = "no replica is up; the log says what each answered";
   if (status.draining) reason = "Reckon is shutting down";
   was_ready_ = was_ready_ || reason.empty();
+  return reason;
+}
+
+router::Answer Admin::readiness() {
+  const std::string_view reason = obstacle();
 
   json::Writer out;
   out.begin_object().field("ready", reason.empty());
   if (!reason.empty()) out.field("reason", reason);
-  return router::json_answer(reason.empty() ? 200 : 503, out.field("encoder", encoder).end_object().take());
+  return router::json_answer(reason.empty() ? 200 : 503,
+                             out.field("encoder", encoder_status(*router_.snapshot())).end_object().take());
 }
 
 router::Answer Admin::answer(const net::Head& head) {

@@ -1,4 +1,4 @@
-// The admin port: /healthz, /readyz and /metrics, which are open, and the admin API.
+// The admin port: the dashboard, /healthz, /readyz and /metrics, which are open, and the admin API.
 #pragma once
 
 #include "net/server.h"
@@ -22,6 +22,9 @@ class Admin final : public net::Handler {
 
   net::Task<> handle(net::Request& request) override;
   net::Task<> refuse(net::Request& request, const Error& error) override;
+
+  // Why Reckon is not ready, or "" if it is.
+  std::string_view obstacle();
 
  private:
   router::Levels levels();

@@ -28,7 +28,7 @@ Result<std::string> authorize(const config::Admin& admin, const HostPort& listen
     return Error{Fault::kForbidden, "the admin API is closed", "its port is not on loopback, and there are no tokens",
                  "add admin.tokens"};
   // A page can have its own name resolve to loopback, and would then count as the same origin.
-  const Result<Url> asked = parse_url(host);
+  const Result<Url> asked = parse_url(concat("http://", host));
   if (!asked || !is_loopback(asked->address.host))
     return Error{Fault::kForbidden, "without tokens, the admin API answers only to localhost", "",
                  "use that name, or add admin.tokens"};

@@ -1,8 +1,6 @@
 // The running server: its threads, its reloads and its shutdown. All of this runs on the control loop.
 #include "serve/application.h"
 
-#include <sys/resource.h>
-
 #include <csignal>
 #include <deque>
 #include <set>
@@ -10,10 +8,15 @@
 #include "base/log.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "fleet/discovery.h"
 #include "fleet/prober.h"
-
+#include "json/writer.h"
 #include "serve/admin.h"
+#include "serve/envoy/processor.h"
 #include "serve/key_source.h"
+#include "serve/preparation.h"
+#include "serve/sharing.h"
+#include "serve/span_exporter.h"
 #include "serve/traffic.h"
 
 namespace reckon::serve {
@@ -24,66 +27,43 @@ constexpr size_t kMostAdminConnections = 256;
 constexpr Duration kTick = 50ms;
 constexpr Duration kPruneInterval = 1s;
 
-// More than an encoder thread can finish within the deadline would only wait in vain.
-constexpr size_t kWaitingPerEncoderThread = 8;
+// What one network thread has of its own.
+struct Shells {
+  Shells(router::Router& router, net::Loop& loop, envoy::Standing& standing)
+      : pool(loop), traffic(router, pool), processor(router, loop, pool, standing) {}
 
-// All that a configuration needs, made before any of it is used, so that a bad one changes nothing.
-struct Prepared {
-  router::Snapshot snapshot;
-  net::ServerSettings server;
-  std::shared_ptr<audit::Journal> journal;
+  net::ConnectionPool pool;
+  Traffic traffic;
+  envoy::Processor processor;
 };
-
-// Each open request takes two descriptors. Running out of them would look like the replicas' failure.
-void fit_connections_to_descriptors(Limits& limits) {
-  constexpr size_t kSpareDescriptors = 128;
-  rlimit files{};
-  getrlimit(RLIMIT_NOFILE, &files);
-  files.rlim_cur = files.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &files);
-  getrlimit(RLIMIT_NOFILE, &files);
-  const size_t room = (files.rlim_cur - std::min<size_t>(kSpareDescriptors, files.rlim_cur / 2)) / 2;
-  if (room >= limits.connections) return;
-  limits.connections = room;
-  log::info(concat("the limit on open files (ulimit -Hn) lowers limits.connections to ", room));
-}
-
-Prepared prepare(config::Config config, const router::Snapshot& before) {
-  fit_connections_to_descriptors(config.limits);
-  Prepared next{.server = {config.limits, config.timeouts}};
-  if (!config.tls.certificate.empty()) next.server.tls = net::make_server_tls(config.tls.certificate, config.tls.key);
-  const bool uses_tls =
-      std::ranges::any_of(config.models, [](const auto& m) { return std::ranges::any_of(m.replicas, &Url::tls); });
-  KeySource::check(config.tenancy.jwt);
-  if (uses_tls || config.tenancy.jwt.jwks.starts_with("https"))
-    next.snapshot.replica_tls = net::make_client_tls(config.tls.replica_ca);
-  const encoder::PoolLimits limits{.threads = config.classifier.threads,
-                                   .waiting_per_tenant = kWaitingPerEncoderThread * config.classifier.threads};
-  if (config.classifies()) next.snapshot.models = policy::Models::load(config, limits, before.models);
-  if (!config.audit.path.empty()) next.journal = std::make_shared<audit::Journal>(config);
-  next.snapshot.config = std::move(config);
-  return next;
-}
 
 class Application {
  public:
   explicit Application(const std::function<config::Config()>& load) : load_(load) {
     control_.on_signals({SIGHUP, SIGINT, SIGTERM}, [this](int signal) { signal == SIGHUP ? reload() : shut_down(); });
     router_.monitor = &monitor_;
-    Prepared first = prepare(load_(), {});
+    config::Config loaded = load_();
+    choose_log(loaded);
+    Prepared first = prepare(std::move(loaded), {});
     const config::Config& config = first.snapshot.config;
     std::vector<net::Server::Lane> lanes(config.threads > 0 ? config.threads
                                                             : std::min(available_cores(), kMostDefaultThreads));
+    std::vector<net::Server::Lane> envoy_lanes;
     for (net::Server::Lane& lane : lanes) {
       lane.loop = &loops_.emplace_back();
-      lane.handler = &traffic_.emplace_back(router_, *lane.loop);
+      Shells& shells = shells_.emplace_back(router_, *lane.loop, standing_);
+      lane.handler = &shells.traffic;
+      envoy_lanes.push_back({lane.loop, nullptr, std::bind_front(&envoy::Processor::converse, &shells.processor)});
     }
     server_ = std::make_unique<net::Server>(control_, config.listen, lanes, first.server);
     admin_server_ = std::make_unique<net::Server>(
         control_, config.admin_listen, std::vector<net::Server::Lane>{{&control_, &admin_}},
         net::ServerSettings{.limits = {.connections = kMostAdminConnections}});
+    if (config.envoy.listen)
+      envoy_server_ = std::make_unique<net::Server>(control_, *config.envoy.listen, envoy_lanes, first.envoy_server);
     log::info(concat("serving on ", first.server.tls ? "https://" : "http://", server_->address().text(),
-                     "/v1, admin on http://", admin_server_->address().text()));
+                     "/v1, admin on http://", admin_server_->address().text(),
+                     envoy_server_ ? ", ext_proc on " + envoy_server_->address().text() : ""));
     apply(std::move(first));
   }
 
@@ -97,13 +77,42 @@ class Application {
   }
 
  private:
+  static void choose_log(const config::Config& config) {
+    log::write_json(config.telemetry.logs_json ? json::quoted : nullptr);
+  }
+
   void apply(Prepared next) {
+    const config::SharedStore shared = next.snapshot.config.shared;
     router_.orders.keep_in(next.snapshot.config.state_path);
+    choose_log(next.snapshot.config);
     keys_.use(next.snapshot.config.tenancy.jwt, next.snapshot.replica_tls);
-    prober_.watch(next.snapshot.config, next.snapshot.replica_tls);
+    discovery_.watch(next.snapshot.config);
     router_.audit.write_to(std::move(next.journal));
     server_->update(next.server);
-    publish(std::move(next.snapshot));
+    if (envoy_server_) envoy_server_->update(next.envoy_server);
+    adopt_fleet(std::move(next.snapshot));
+    if (sharing_ && sharing_->settings() != shared) sharing_.reset();
+    if (!sharing_ && shared.address) sharing_.emplace(router_, shared);
+  }
+
+  void adopt_fleet(router::Snapshot snapshot) {
+    snapshot.config.models = discovery_.models();
+    prober_.watch(snapshot.config, snapshot.replica_tls);
+    publish(std::move(snapshot));
+  }
+
+  [[nodiscard]] size_t connections() const {
+    return server_->connections() + (envoy_server_ ? envoy_server_->connections() : 0);
+  }
+
+  [[nodiscard]] ServerStatus status() const {
+    return {prober_.has_probed_all() && keys_.has_tried() && discovery_.has_tried_all() &&
+                (!sharing_ || sharing_->has_tried()),
+            drain_deadline_.has_value(),
+            connections(),
+            admin_server_->address(),
+            sharing_ ? std::optional(sharing_->is_up()) : std::nullopt,
+            discovery_.failing()};
   }
 
   void publish(router::Snapshot snapshot) {
@@ -132,9 +141,10 @@ class Application {
       const auto before = router_.snapshot();
       config::Config config = load_();
       if (config.listen != before->config.listen || config.admin_listen != before->config.admin_listen ||
-          config.threads != before->config.threads) {
-        log::warn("listen, admin.listen and threads change only with a restart");
+          config.envoy.listen != before->config.envoy.listen || config.threads != before->config.threads) {
+        log::warn("listen, admin.listen, ext_proc.listen and threads change only with a restart");
       }
+      config.envoy.listen = before->config.envoy.listen;
       apply(prepare(std::move(config), *before));
       router_.statistics.count_reload(true);
       log::info("reloaded the configuration");
@@ -150,28 +160,34 @@ class Application {
     if (is_second) return;
     log::info("draining: open requests may finish; a second signal ends them");
     server_->drain();
+    if (envoy_server_) envoy_server_->drain();
   }
 
   net::Task<> supervise() {
     Instant next_prune;
-    while (!drain_deadline_ || (server_->connections() > 0 && Clock::now() < *drain_deadline_)) {
+    while (!drain_deadline_ || (connections() > 0 && Clock::now() < *drain_deadline_)) {
       co_await net::sleep(control_, kTick);
       keys_.tick();
+      exporter_.tick();
+      if (envoy_server_) standing_.is_ready = admin_.obstacle().empty();
       if (Clock::now() < next_prune) continue;
       next_prune = Clock::now() + kPruneInterval;
-      for (size_t i = 0; i < loops_.size(); ++i) loops_[i].post([this, i] { traffic_[i].prune_connections(); });
+      for (size_t i = 0; i < loops_.size(); ++i) loops_[i].post([this, i] { shells_[i].pool.prune(Clock::now()); });
     }
-    if (const size_t open = server_->connections())
-      log::warn(concat("closing ", open, " connections that did not finish"));
-    server_->abort();
-    admin_server_->abort();
-    prober_.stop();
+    if (const size_t open = connections()) log::warn(concat("closing ", open, " connections that did not finish"));
+    for (net::Server* server : {server_.get(), admin_server_.get(), envoy_server_.get()}) {
+      if (server != nullptr) server->abort();
+    }
     is_stopping_ = true;
+    discovery_.stop();
+    prober_.stop();
     monitor_.stop();
     keys_.stop();
-    while (server_->connections() + admin_server_->connections() > 0 || !prober_.is_idle() || !monitor_.is_idle() ||
-           !keys_.is_idle())
+    while (connections() + admin_server_->connections() > 0 || !prober_.is_idle() || !monitor_.is_idle() ||
+           !keys_.is_idle() || !discovery_.is_idle() || !exporter_.is_idle())
       co_await net::sleep(control_, 1ms);
+    exporter_.flush();
+    while (!exporter_.is_idle()) co_await net::sleep(control_, 1ms);
     for (net::Loop& loop : loops_) loop.stop();
     control_.stop();
   }
@@ -212,15 +228,17 @@ class Application {
           .listing_changed = [this] { publish(*router_.snapshot()); },
       }};
   fleet::Monitor monitor_{control_, monitor_events()};
+  fleet::Discovery discovery_{control_, [this] { adopt_fleet(*router_.snapshot()); }};
   KeySource keys_{control_, router_.keyring};
+  SpanExporter exporter_{control_, router_};
+  std::optional<Sharing> sharing_;
   bool is_stopping_ = false;
-  std::deque<Traffic> traffic_;
-  Admin admin_{router_, [this] {
-                 return ServerStatus{prober_.has_probed_all() && keys_.has_tried(), drain_deadline_.has_value(),
-                                     server_->connections(), admin_server_->address()};
-               }};
+  envoy::Standing standing_;
+  std::deque<Shells> shells_;
+  Admin admin_{router_, [this] { return status(); }};
   std::unique_ptr<net::Server> server_;
   std::unique_ptr<net::Server> admin_server_;
+  std::unique_ptr<net::Server> envoy_server_;
   std::optional<Instant> drain_deadline_;
   std::set<std::string> described_;
 };

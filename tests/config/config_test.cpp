@@ -29,7 +29,7 @@ audit: {path: audit.jsonl}
   EXPECT_EQ(config.scheduling.policy, Policy::kRoundRobin);
   EXPECT_EQ(config.scheduling.queue_wait, 90s);
   EXPECT_EQ(config.limits.decompressed_body, 30 * kMiB);
-  EXPECT_EQ(config.audit_path, "/etc/reckon/audit.jsonl");
+  EXPECT_EQ(config.audit.path, "/etc/reckon/audit.jsonl");
 }
 
 TEST(Config, NamesTheLineTheKeyAndTheRemedy) {

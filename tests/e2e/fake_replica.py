@@ -131,19 +131,29 @@ def behave(call):
     return call.stream(events) if request.get("stream") else call.reply(whole)
 
 
+def read_body(reader, headers):
+    if headers["transfer-encoding"] != "chunked":
+        return reader.read(int(headers.get("content-length", 0)))
+    chunks = []
+    while not chunks or chunks[-1]:
+        chunks.append(reader.read(int(reader.readline() or b"0", 16) + 2)[:-2])
+    return b"".join(chunks)
+
+
 class FakeReplica:
-    def __init__(self, model=MODEL, tls=None, key=None, root=None):
+    def __init__(self, model=MODEL, tls=None, key=None, root=None, host="127.0.0.1", port=0):
         self.listing = [{"id": model, "root": root or model, "max_model_len": 4096}]
         self.tls, self.key = tls, key
         self.behaviour = behave
         self.health, self.pages = 200, {}
-        self.calls, self.stored, self.port = [], {}, 0
+        self.calls, self.stored = [], {}
+        self.host, self.port = host, port
         self.closed_by_router = threading.Event()
         self.start()
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
+        self.url = f"{'https' if tls else 'http'}://{host}:{self.port}"
 
     def start(self):
-        self.listener = socket.create_server(("127.0.0.1", self.port), backlog=1024)
+        self.listener = socket.create_server((self.host, self.port), backlog=1024)
         self.port = self.listener.getsockname()[1]
         self.connections = []
         threading.Thread(target=self._accept, args=(self.listener,), daemon=True).start()
@@ -169,8 +179,7 @@ class FakeReplica:
                 for count, line in enumerate(iter(reader.readline, b"")):
                     method, target, _ = line.decode().split()
                     headers = http.client.parse_headers(reader)
-                    body = reader.read(int(headers.get("content-length", 0)))
-                    self._answer(Call(self, connection, method, target, headers, body, count))
+                    self._answer(Call(self, connection, method, target, headers, read_body(reader, headers), count))
 
     def _answer(self, call):
         if call.target == "/health":

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import socket
+import ssl
 import subprocess
 import time
 from dataclasses import dataclass
@@ -51,6 +52,26 @@ def eventually(check, seconds=20):
     return result
 
 
+def free_ports(count):
+    """All are held at once, so that they differ."""
+    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
+    ports = [one.getsockname()[1] for one in sockets]
+    for one in sockets:
+        one.close()
+    return ports
+
+
+def make_certificate(folder, name, subject):
+    """Its files, as the `tls` settings have them, and a server's context."""
+    files = {"certificate": str(folder / f"{name}.crt"), "key": str(folder / f"{name}.key")}
+    command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test"]
+    command += ["-addext", f"subjectAltName={subject}", "-out", files["certificate"], "-keyout", files["key"]]
+    subprocess.run(command, check=True, capture_output=True)
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(files["certificate"], files["key"])
+    return files, context
+
+
 def chat(text=GREETING, **fields):
     return {"model": "auto", "messages": [{"role": "user", "content": text}], **fields}
 
@@ -90,26 +111,8 @@ def read_until(connection, wanted):
     return seen
 
 
-class Router:
-    def __init__(self, folder, config, arguments=(), env=None):
-        self.config_path = folder / "reckon.yaml"
-        self.log_path = folder / "log"
-        self.audit_path = folder / "audit.jsonl"
-        self.write_config(config)
-        command = [RECKON, "serve", "--config", self.config_path, "--listen", "0", "--admin", "0", *arguments]
-        with self.log_path.open("w") as log:
-            self.process = subprocess.Popen(command, stderr=log, env={**os.environ, **(env or {})})
-        pattern = r"serving on \S+:(\d+)/v1, admin on \S+:(\d+)"
-        eventually(lambda: re.search(pattern, self.log()) or self.process.poll() is not None)
-        assert self.process.poll() is None, self.log()
-        self.port, self.admin_port = map(int, re.search(pattern, self.log()).groups())
-        self.url = f"http://127.0.0.1:{self.port}"
-
-    def write_config(self, config):
-        self.config_path.write_text(json.dumps({"audit": {"path": "audit.jsonl"}, **config}, indent=1))
-
-    def log(self):
-        return self.log_path.read_text()
+class Client:
+    """Of a server with a `port` and an `admin_port`."""
 
     def connect(self, port=None):
         return socket.create_connection(("127.0.0.1", port or self.port), timeout=60)
@@ -127,6 +130,30 @@ class Router:
         with self.connect(self.admin_port) as connection:
             connection.sendall(request_bytes(path=path, method="GET"))
             return read_reply(connection)
+
+
+class Router(Client):
+    def __init__(self, folder, config, arguments=(), env=None, wrapper=()):
+        self.config_path = folder / "reckon.yaml"
+        self.log_path = folder / "log"
+        self.audit_path = folder / "audit.jsonl"
+        self.write_config(config)
+        command = [RECKON, "serve", "--config", self.config_path, "--listen", "0", "--admin", "0", *arguments]
+        with self.log_path.open("w") as log:
+            self.process = subprocess.Popen([*wrapper, *command], stderr=log, env={**os.environ, **(env or {})})
+        pattern = r"serving on \S+:(\d+)/v1, admin on \S+:(\d+)"
+        eventually(lambda: re.search(pattern, self.log()) or self.process.poll() is not None)
+        assert self.process.poll() is None, self.log()
+        self.port, self.admin_port = map(int, re.search(pattern, self.log()).groups())
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.ext_proc_port = next(map(int, re.findall(r"ext_proc on \S+:(\d+)", self.log())), None)
+        self.was_killed = False
+
+    def write_config(self, config):
+        self.config_path.write_text(json.dumps({"audit": {"path": "audit.jsonl"}, **config}, indent=1))
+
+    def log(self):
+        return self.log_path.read_text()
 
     def api(self, name, target=None, headers=None, **fields):
         """A view of the admin API or, with a target, an action."""
@@ -147,6 +174,11 @@ class Router:
         eventually(lambda: self.audit_path.read_text().count("\n") >= count)
         return [json.loads(line) for line in self.audit_path.read_text().splitlines()]
 
+    def kill(self):
+        self.was_killed = True
+        self.process.kill()
+        self.process.wait()
+
     def stop(self):
         """Also checks that nothing is still counted, and that no sanitizer complained."""
         try:
@@ -154,6 +186,6 @@ class Router:
                 levels = ["reckon_replica_in_flight", "reckon_buffered_bytes", "reckon_queued_requests"]
                 eventually(lambda: not any(map(self.metric, levels)))
                 self.process.terminate()
-            assert self.process.wait(30) == 0, self.log()
+            assert self.was_killed or self.process.wait(30) == 0, self.log()
         finally:
             self.process.kill()

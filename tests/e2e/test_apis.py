@@ -4,7 +4,6 @@ import gzip
 import json
 import random
 import ssl
-import subprocess
 import threading
 import zlib
 
@@ -12,7 +11,7 @@ import anthropic
 import pytest
 import zstandard
 from fake_replica import event, prepare_answer
-from harness import MODEL, PROOF, chat, eventually, read_reply, read_until, request_bytes
+from harness import MODEL, PROOF, chat, eventually, make_certificate, read_reply, read_until, request_bytes
 
 THINKS = {"chat_template_kwargs": {"enable_thinking": True}}
 
@@ -233,16 +232,7 @@ def test_a_backends_own_key_replaces_the_clients(serve, replica):
 
 
 def test_tls_on_both_sides(serve, replica, tmp_path):
-    def certificate(name, subject):
-        files = {"certificate": str(tmp_path / f"{name}.crt"), "key": str(tmp_path / f"{name}.key")}
-        command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test"]
-        command += ["-addext", f"subjectAltName={subject}", "-out", files["certificate"], "-keyout", files["key"]]
-        subprocess.run(command, check=True, capture_output=True)
-        context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-        context.load_cert_chain(files["certificate"], files["key"])
-        return files, context
-
-    good, good_context = certificate("good", "IP:127.0.0.1")
+    good, good_context = make_certificate(tmp_path, "good", "IP:127.0.0.1")
     router = serve(replica(tls=good_context), tls={**good, "replica_ca": good["certificate"]})
     client = ssl.create_default_context(cafile=good["certificate"])
     with client.wrap_socket(router.connect(), server_hostname="127.0.0.1") as connection:
@@ -250,7 +240,7 @@ def test_tls_on_both_sides(serve, replica, tmp_path):
             connection.sendall(request_bytes(request))
             assert "llo" in read_reply(connection).body.decode()
 
-    misnamed, misnamed_context = certificate("misnamed", "DNS:other.test")
+    misnamed, misnamed_context = make_certificate(tmp_path, "misnamed", "DNS:other.test")
     for context in [good_context, misnamed_context]:
         backend = replica(tls=context)
         reply = serve(backend, tls={"replica_ca": misnamed["certificate"]}, ready=False).send(chat())

@@ -1,0 +1,92 @@
+#include "serve/envoy/processor.h"
+
+#include "base/text.h"
+#include "serve/envoy/messages.h"
+#include "serve/envoy/passage.h"
+
+namespace reckon::serve::envoy {
+namespace {
+
+using net::GrpcStatus;
+using net::Task;
+
+constexpr std::string_view kService = "envoy.service.ext_proc.v3.ExternalProcessor";
+constexpr Duration kHealthInterval = 100ms;
+
+class Counted {
+ public:
+  explicit Counted(std::atomic<size_t>& count) : count_(count), place_(++count) {}
+  Counted(const Counted&) = delete;
+  Counted& operator=(const Counted&) = delete;
+  ~Counted() { --count_; }
+
+  [[nodiscard]] size_t place() const { return place_; }
+
+ private:
+  std::atomic<size_t>& count_;
+  size_t place_;
+};
+
+Task<> refuse(net::GrpcCall& call) { co_return call.finish(GrpcStatus::kUnimplemented); }
+
+}  // namespace
+
+Task<> Processor::converse(net::Socket& socket, const net::ServerSettings& settings, const bool& draining) {
+  const std::string process_path = concat("/", kService, "/Process");
+  const net::GrpcService service = [&](net::GrpcCall& call) {
+    if (call.path() == process_path) return process(call);
+    const bool watches = call.path() == "/grpc.health.v1.Health/Watch";
+    return watches || call.path() == "/grpc.health.v1.Health/Check" ? report_health(call, watches, draining)
+                                                                    : refuse(call);
+  };
+  co_await net::serve_grpc(loop_, socket, settings, draining, router_.buffered, service);
+}
+
+Task<> Processor::process(net::GrpcCall& call) {
+  const auto snapshot = router_.snapshot();
+  const config::Config& config = snapshot->config;
+  const Counted counted(standing_.requests);
+  const std::optional<std::string> bytes = co_await call.receive(Clock::now() + config.timeouts.client_headers);
+  wire::FromEnvoy first;
+  if (!bytes || !first.ParseFromString(*bytes) || !first.has_request_head() || first.only_observes())
+    co_return call.finish(GrpcStatus::kInvalidArgument);
+
+  Passage passage(loop_, call, first, config);
+  router::Arrival arrival{passage.head(), Clock::now(), std::chrono::system_clock::now(), random_.next()};
+  arrival.peer = [address = client_address(first)] { return address; };
+  arrival.is_offered = [offered = offered_endpoints(first)](const fleet::Replica& replica) {
+    return !replica.endpoint.empty() && (!offered || is_among(replica.endpoint, *offered));
+  };
+  arrival.fallbacks = config.envoy.fallbacks;
+  arrival.sees_reply_body = passage.sees_reply_body();
+  {
+    Relay relay(router_, pool_, passage, std::move(arrival), &passage);
+    if (counted.place() > config.limits.connections) {
+      relay.refuse({Fault::kNoCapacity, "the router is full",
+                    concat("it has its limit of ", config.limits.connections, " open requests"),
+                    "try again shortly, or raise limits.connections"});
+    }
+    co_await relay.receive();
+    co_await relay.run();
+  }
+  co_await passage.finish();
+}
+
+Task<> Processor::report_health(net::GrpcCall& call, bool keeps_reporting, const bool& draining) {
+  const std::optional<std::string> bytes = co_await call.receive(Clock::now() + Timeouts().client_headers);
+  wire::HealthQuestion question;
+  if (!bytes || !question.ParseFromString(*bytes)) co_return call.finish(GrpcStatus::kInvalidArgument);
+  const std::string& name = question.service();
+  const bool is_known = name.empty() || name == "liveness" || name == "readiness" || name == kService;
+  if (!is_known && !keeps_reporting) co_return call.finish(GrpcStatus::kNotFound);
+  for (wire::HealthAnswer answer;; co_await net::sleep(loop_, kHealthInterval)) {
+    const bool serves = name == "liveness" || (standing_.is_ready && !draining);
+    const auto known = serves ? wire::HealthAnswer::SERVING : wire::HealthAnswer::NOT_SERVING;
+    const auto before = answer.state();
+    answer.set_state(is_known ? known : wire::HealthAnswer::SERVICE_UNKNOWN);
+    if (answer.state() != before) call.send(answer.SerializeAsString());
+    if (!keeps_reporting || draining || call.is_cancelled()) co_return;
+  }
+}
+
+}  // namespace reckon::serve::envoy

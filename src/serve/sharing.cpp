@@ -1,0 +1,204 @@
+#include "serve/sharing.h"
+
+#include "base/crypto.h"
+#include "base/log.h"
+#include "json/writer.h"
+
+namespace reckon::serve {
+namespace {
+
+using store::Valkey;
+using Use = policy::Quotas::Use;
+
+constexpr Duration kInterval = 20ms;
+constexpr Duration kRetryInterval = 250ms;
+constexpr uint64_t kRoundsPerOrders = 10;
+constexpr Duration kSilentIfGone = 3s;
+constexpr Duration kForgottenAfter = 1min;
+constexpr size_t kMostPeers = 256;
+
+struct Stream {
+  std::string_view name;
+  std::string_view length;  // In rounds that had something to tell.
+};
+constexpr Stream kStreams[] = {{"prompts", "256"}, {"owners", "100000"}};
+
+// Since `before`, but no more than still counts: a long silence must not come back as a long debt.
+double news_of(double total, double before, double spent) { return std::min(total - before, spent); }
+
+}  // namespace
+
+Sharing::Sharing(router::Router& router, config::SharedStore settings)
+    : router_(router), settings_(std::move(settings)), id_(random_hex(8)) {
+  router_.prompts_sent.set_open(true);
+  router_.responses_stored.set_open(true);
+  thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
+}
+
+Sharing::~Sharing() {
+  thread_ = {};
+  router_.prompts_sent.set_open(false);
+  router_.responses_stored.set_open(false);
+  peers_.clear();
+  take_reports();
+}
+
+void Sharing::run(const std::stop_token& stop) {
+  std::optional<Valkey> valkey;
+  const auto trade = [&] {
+    if (!valkey) valkey.emplace(*settings_.address, settings_.username, settings_.password);
+    if (!is_up_ || rounds_ % kRoundsPerOrders == 0 || stop.stop_requested()) trade_orders(*valkey);
+    trade_bulletins(*valkey);
+    trade_reports(*valkey);
+  };
+  for (bool is_last = false; !is_last; std::this_thread::sleep_for(is_up_ ? kInterval : kRetryInterval)) {
+    is_last = stop.stop_requested();
+    try {
+      if (is_last && !is_up_) break;
+      trade();
+      if (!is_up_.exchange(true)) log::info("sharing state through Valkey at " + settings_.address->text());
+    } catch (const Failure& failure) {
+      valkey.reset();
+      if (is_up_.exchange(false) || !has_tried_)
+        log::warn(concat("limits and orders are this router's own for now: ", failure.what()));
+    }
+    take_reports();
+    has_tried_ = true;
+  }
+}
+
+std::string Sharing::own_report() {
+  json::Writer out;
+  out.begin_object().field("round", ++rounds_).key("use").begin_object();
+  const auto snapshot = router_.snapshot();
+  for (const config::Tenant& tenant : snapshot->config.tenancy.tenants) {
+    const Use use = router_.quotas.own_use(tenant, Clock::now());
+    if (use.requests == 0) continue;
+    out.array(tenant.name, std::array{use.requests, use.tokens, static_cast<double>(use.open), use.spent_requests,
+                                      use.spent_tokens});
+  }
+  out.end_object().key("load").begin_object();
+  router_.dispatcher.with([&](const schedule::Scheduler& scheduler) {
+    for (const auto& [id, replica] : scheduler.replicas()) {
+      if (replica.in_flight() > 0) out.field(concat(replica.identity), replica.in_flight());
+    }
+  });
+  return out.end_object().end_object().take();
+}
+
+void Sharing::trade_reports(Valkey& valkey) {
+  const std::string routers = key("routers");
+  const std::vector<Reply> all = valkey.run({{"HSET", routers, id_, own_report()}, {"HGETALL", routers}})[1].items;
+  const Instant now = Clock::now();
+  std::map<std::string, Peer> listed;
+  for (size_t i = 0; i + 1 < all.size() && listed.size() < kMostPeers; i += 2) {
+    if (all[i].text == id_) continue;
+    // One that was there before us counts as alive only once its report has changed.
+    Peer peer = peers_.contains(all[i].text) ? peers_[all[i].text] : Peer{all[i + 1].text, now - kSilentIfGone};
+    if (std::exchange(peer.report, all[i + 1].text) != all[i + 1].text) peer.heard = now;
+    if (now > peer.heard + kForgottenAfter && is_up_) valkey.run({{"HDEL", routers, all[i].text}});
+    listed[all[i].text] = std::move(peer);
+  }
+  // One that an emptied Valkey no longer lists may be about to come back, with its totals.
+  for (auto& [id, peer] : peers_) {
+    if (!is_up_) peer.heard = now - kSilentIfGone;
+    if (now < peer.heard + kForgottenAfter) listed.try_emplace(id, std::move(peer));
+  }
+  peers_ = std::move(listed);
+}
+
+void Sharing::take_reports() {
+  const Instant now = Clock::now();
+  std::map<std::string, Use> news;
+  std::map<uint64_t, size_t> loads;
+  size_t alive = 0;
+  for (auto& [id, peer] : peers_) {
+    const auto report = json::Document::parse(peer.report);
+    if (!report) continue;
+    const bool is_alive = now < peer.heard + kSilentIfGone;
+    const bool is_first = peer.use.try_emplace("").second;
+    alive += is_alive ? 1 : 0;
+    for (const auto [tenant, numbers] : report->root()["use"].members()) {
+      const auto at = [row = numbers](size_t index) {
+        return std::clamp(row.at(index).number().value_or(0), 0.0, 1e15);
+      };
+      const Use use{at(0), at(1), static_cast<size_t>(at(2)), at(3), at(4)};
+      const Use before = std::exchange(peer.use[tenant.string()], use);
+      Use& sum = news[tenant.string()];
+      sum.open += is_alive ? use.open : 0;
+      sum.requests += is_first ? 0 : news_of(use.requests, before.requests, use.spent_requests);
+      sum.tokens += is_first ? 0 : news_of(use.tokens, before.tokens, use.spent_tokens);
+      if (is_first) sum.spent_requests = std::max(sum.spent_requests, use.spent_requests);
+      if (is_first) sum.spent_tokens = std::max(sum.spent_tokens, use.spent_tokens);
+    }
+    for (const auto [replica, load] : report->root()["load"].members()) {
+      if (is_alive)
+        loads[parse_number<uint64_t>(replica.string()).value_or(0)] +=
+            static_cast<uint32_t>(load.integer().value_or(0));
+    }
+  }
+  const auto snapshot = router_.snapshot();
+  for (const config::Tenant& tenant : snapshot->config.tenancy.tenants)
+    router_.quotas.take_others_use(tenant, news[tenant.name], is_up_ ? alive : 0, now);
+  router_.dispatcher.with([&](schedule::Scheduler& scheduler) { scheduler.take_others_load(loads); });
+}
+
+void Sharing::trade_bulletins(Valkey& valkey) {
+  std::vector<Valkey::Command> commands;
+  const std::string own[] = {router_.prompts_sent.collect(), router_.responses_stored.collect()};
+  for (size_t i = 0; i < std::size(own); ++i) {
+    if (!own[i].empty())
+      commands.push_back(
+          {"XADD", key(kStreams[i].name), "MAXLEN", "~", std::string(kStreams[i].length), "*", id_, own[i]});
+  }
+  commands.push_back({"XREAD", "COUNT", "256", "STREAMS", key(kStreams[0].name), key(kStreams[1].name), read_up_to_[0],
+                      read_up_to_[1]});
+  const std::vector<Reply> replies = valkey.run(commands);
+  for (const Reply& stream : replies.back().items) {
+    if (stream.items.size() != 2) continue;
+    const bool is_of_prompts = stream.items[0].text == key(kStreams[0].name);
+    for (const Reply& entry : stream.items[1].items) {
+      if (entry.items.size() != 2 || entry.items[1].items.size() != 2) continue;
+      read_up_to_[is_of_prompts ? 0 : 1] = entry.items[0].text;
+      if (entry.items[1].items[0].text != id_) take_bulletin(is_of_prompts, entry.items[1].items[1].text);
+    }
+  }
+}
+
+void Sharing::take_bulletin(bool is_of_prompts, std::string_view bytes) {
+  for (const router::Bulletin::Item& item : router::Bulletin::read(bytes)) {
+    if (is_of_prompts) {
+      router_.dispatcher.with([&](schedule::Scheduler& scheduler) {
+        scheduler.take_others_prompt(item.replica, item.blocks, item.tenant, Clock::now());
+      });
+    } else {
+      router_.response_owners.put({item.tenant, item.blocks[0].hash}, item.replica);
+    }
+  }
+}
+
+// Two routers may overwrite each other here. The one with the later order then writes it again.
+void Sharing::trade_orders(Valkey& valkey) {
+  const std::vector<Reply> all = valkey.run({{"HGETALL", key("orders")}})[0].items;
+  store::Orders::All theirs;
+  for (size_t i = 0; i + 1 < all.size(); i += 2) {
+    const std::string& text = all[i + 1].text;
+    const size_t space = text.find(' ');
+    const auto time = parse_number<int64_t>(std::string_view(text).substr(0, space));
+    if (time && space != std::string::npos) theirs[all[i].text] = {text.substr(space + 1), *time};
+  }
+  try {
+    router_.orders.merge(theirs);
+  } catch (const Failure& failure) {
+    log::warn(concat("another router's order is obeyed, but could not be saved: ", failure.what()));
+  }
+  std::vector<Valkey::Command> commands;
+  const auto ours = router_.orders.all();
+  for (const auto& [name, order] : *ours) {
+    if (!theirs.contains(name) || theirs[name].time < order.time)
+      commands.push_back({"HSET", key("orders"), name, concat(order.time, " ", order.value)});
+  }
+  valkey.run(commands);
+}
+
+}  // namespace reckon::serve

@@ -1,0 +1,52 @@
+// Keeps several routers in step through Valkey, on a thread of its own: no request ever waits for it.
+// Each router keeps all that it needs itself, so an empty Valkey fills again. docs/several-routers.md has the keys.
+#pragma once
+
+#include <thread>
+
+#include "router/router.h"
+#include "store/valkey.h"
+
+namespace reckon::serve {
+
+class Sharing {
+ public:
+  Sharing(router::Router& router, config::SharedStore settings);
+  Sharing(const Sharing&) = delete;
+  Sharing& operator=(const Sharing&) = delete;
+  ~Sharing();
+
+  [[nodiscard]] const config::SharedStore& settings() const { return settings_; }
+  [[nodiscard]] bool is_up() const { return is_up_; }
+  [[nodiscard]] bool has_tried() const { return has_tried_; }
+
+ private:
+  using Reply = store::Valkey::Reply;
+
+  struct Peer {
+    std::string report;
+    Instant heard;
+    std::map<std::string, policy::Quotas::Use> use;
+  };
+
+  void run(const std::stop_token& stop);
+  void trade_reports(store::Valkey& valkey);
+  void trade_bulletins(store::Valkey& valkey);
+  void trade_orders(store::Valkey& valkey);
+  std::string own_report();
+  void take_reports();
+  void take_bulletin(bool is_of_prompts, std::string_view bytes);
+  [[nodiscard]] std::string key(std::string_view name) const { return concat(settings_.prefix, ":1:", name); }
+
+  router::Router& router_;
+  config::SharedStore settings_;
+  std::string id_;
+  uint64_t rounds_ = 0;
+  std::map<std::string, Peer> peers_;
+  std::array<std::string, 2> read_up_to_{"0", "0"};  // In the streams of prompts and of owners.
+  std::atomic<bool> is_up_ = false;
+  std::atomic<bool> has_tried_ = false;
+  std::jthread thread_;
+};
+
+}  // namespace reckon::serve

@@ -1,0 +1,28 @@
+// Posts the spans to a collector, as OTLP over HTTP. Those that it does not take are counted and dropped. On one loop.
+#pragma once
+
+#include "net/fetch.h"
+#include "router/router.h"
+
+namespace reckon::serve {
+
+class SpanExporter {
+ public:
+  SpanExporter(net::Loop& loop, router::Router& router) : pool_(loop), router_(router) {}
+
+  void tick();   // Sends what is waiting, if it is time.
+  void flush();  // Sends it now, unless a batch is on its way.
+  [[nodiscard]] bool is_idle() const { return !is_sending_; }
+
+ private:
+  net::Task<> send(std::vector<std::string> spans);
+
+  net::ConnectionPool pool_;
+  router::Router& router_;
+  net::TlsContext tls_;
+  Instant next_;
+  bool is_sending_ = false;
+  bool is_failing_ = false;
+};
+
+}  // namespace reckon::serve
