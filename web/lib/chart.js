@@ -39,7 +39,7 @@ function optionsOf({ format, axis }) {
     scales: {
       x: {
         grid: { display: false, drawBorder: false },
-        ticks: { ...ticks, maxRotation: 0, maxTicksLimit: 4, autoSkipPadding: 16, align: "start" },
+        ticks: { ...ticks, maxRotation: 0, maxTicksLimit: 4, autoSkipPadding: 16 },
       },
       y: {
         beginAtZero: true,

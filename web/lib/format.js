@@ -21,7 +21,7 @@ const brief = numbers({ maximumSignificantDigits: 3 });
 export const duration = known((seconds) => {
   const size = Math.abs(seconds);
   if (size > 0 && size < 1) return `${brief(seconds * 1000)} ms`;
-  if (size < 120) return `${brief(seconds)} s`;
+  if (size < 600) return `${brief(seconds)} s`;
   return size < 7200 ? `${brief(seconds / 60)} min` : `${brief(seconds / 3600)} h`;
 });
 

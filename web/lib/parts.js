@@ -25,6 +25,10 @@ export const notice = (tone, ...children) => h("p", { class: `notice ${tone}` },
 /** @param {string} label @param {HTMLElement} control */
 export const field = (label, control) => h("label", { class: "field" }, h("span", {}, label), control);
 
+/** @param {string} label @param {boolean} isChosen @param {() => void} onclick */
+export const segment = (label, isChosen, onclick) =>
+  h("button", { type: "button", "aria-pressed": String(isChosen), onclick }, label);
+
 /** @param {string} title @param {Child} aside Shown beside the title. @param {Child[]} children */
 export const card = (title, aside, ...children) =>
   h("section", { class: "card", "aria-label": title }, h("header", {}, h("h2", {}, title), aside), ...children);

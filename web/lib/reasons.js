@@ -83,7 +83,7 @@ export const reasonsOf = (d, reason) =>
       d.category,
       note(`${percent(d.confidence)} sure, read by ${READERS[d.read_by ?? ""] ?? d.read_by}.`),
     ],
-    Rule: d.rule ?? muted("none matched"),
+    Rule: d.rule ?? (d.model && muted("none matched")), // With no model, it may not have got as far as the rules.
     Prompt: d.prompt,
     Rollouts: d.rollouts && row(Object.entries(d.rollouts).map(([name, side]) => badge(`${name}: ${side}`))),
     Signals: d.signals && row(Object.entries(d.signals).map(([name, { labels }]) =>

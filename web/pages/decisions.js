@@ -62,10 +62,12 @@ export function open(root, wanted) {
   /** @type {Decision[]} */
   let decisions = [];
   let mostRows = ROWS_AT_A_TIME;
-  const search = h("input", { type: "search", name: "q", placeholder: "Request id, rule, model", value: wanted.get("q") ?? "" });
+  let isHeld = false;
+  const search = h("input", { type: "search", name: "q", placeholder: "Request id, rule, model" });
   const selects = FILTERS.map(({ name }) => h("select", { name }));
   const paused = h("input", { type: "checkbox", name: "paused" });
   const [tally, list] = [h("span", { class: "muted tally" }), h("div", { class: "stack" })];
+  search.value = wanted.get("q") ?? "";
   search.oninput = filter;
   for (const select of selects) select.onchange = filter;
   root.append(
@@ -98,7 +100,8 @@ export function open(root, wanted) {
       if (selects[at].value !== (wanted.get(name) ?? "")) selects[at].value = wanted.get(name) ?? "";
     });
     const found = decisions.filter((decision) => matches(decision, wanted));
-    patch(tally, found.length < decisions.length && `${count(found.length)} of `, plural(decisions.length, "decision"));
+    patch(tally, found.length < decisions.length && `${count(found.length)} of `, plural(decisions.length, "decision"),
+      isHeld && ", held while a row has the focus");
     if (decisions.length === 0) return patch(list, noTraffic());
     patch(list,
       found.length > 0
@@ -110,9 +113,10 @@ export function open(root, wanted) {
   return {
     async refresh() {
       const fresh = await view("decisions");
-      // Rows stay put behind an open one, so that the focus has somewhere to return to.
-      if (paused.checked || document.querySelector("dialog[open]")) return;
-      ({ decisions } = fresh);
+      // New rows would push out the one that has the keyboard's focus, or will get it back from the drawer.
+      isHeld = Boolean(list.querySelector("tr :focus-visible") ?? document.querySelector("dialog[open]"));
+      if (!paused.checked && !isHeld)
+        decisions = fresh.decisions.sort((a, b) => b.record.time.localeCompare(a.record.time));
       draw();
     },
   };

@@ -81,7 +81,7 @@ export function open(root) {
         figure("Cached tokens", compact(sum(replicas, (one) => one.cached_tokens)))),
       card("Replicas", "", replicas.length > 0
         ? table("Replicas", columns(replicas, refresh), replicas, (one) => one.url)
-        : empty("No replicas", "List them under ", code("models"), ", or start Reckon with ", code("--backend URL"), ".")));
+        : empty("No replicas", "List them under ", code("models"), ", or pass ", code("--backend URL"), ".")));
   }
   return { refresh };
 }

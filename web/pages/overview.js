@@ -4,7 +4,7 @@ import { drawChart, releaseChart } from "../lib/chart.js";
 import { h, patch } from "../lib/dom.js";
 import { compact, count, decimal, duration, percent, plural, times } from "../lib/format.js";
 import { readHistory } from "../lib/history.js";
-import { code, figure, noTraffic, notice, strip } from "../lib/parts.js";
+import { code, figure, noTraffic, notice, segment, strip } from "../lib/parts.js";
 import { savingsCards } from "./overview-savings.js";
 
 export const title = "Overview";
@@ -45,16 +45,17 @@ function trendCard(trend) {
       patch(head, figure(label, format(whole[trend.headline ?? value]), trend.about));
       const values = steps.map((step) => step[value]);
       const seen = values.flatMap((one) => one ?? []);
-      canvas.ariaLabel = `${label} over time, from ${format(Math.min(...seen))} to ${format(Math.max(...seen))}`;
-      const forecast = predicted ? [{ label: "Predicted", values: steps.map((s) => s[predicted]), isDashed: true }] : [];
-      drawChart(canvas, trend, steps.map((step) => step.time), [{ label, values }, ...forecast]);
+      canvas.ariaLabel = `${label} over time, between ${format(Math.min(...seen))} and ${format(Math.max(...seen))}`;
+      const series = [{ label, values, isDashed: false }];
+      if (predicted) series.push({ label: "Predicted", values: steps.map((step) => step[predicted]), isDashed: true });
+      drawChart(canvas, trend, steps.map((step) => step.time), series);
     },
   };
 }
 
 /** @param {import("../lib/types.js").Overview} overview */
 const warnings = ({ shadow, audit_lost }) => [
-  shadow && notice("warn", "Shadow mode: Reckon decides, but changes no request. Savings are what it would have saved."),
+  shadow && notice("warn", "Shadow mode: Reckon changes no request. The savings are what it would have saved."),
   audit_lost > 0 && notice("bad", `${plural(audit_lost, "audit record")} could not be written. Check the disk under `,
     code("audit.path"), "."),
 ];
@@ -92,8 +93,7 @@ export function open(root) {
     const hasTraffic = overview.savings.length + overview.history.length > 0;
     patch(top, warnings(overview), status(overview, fleet, history.whole, range[0]),
       hasTraffic ? savingsCards(overview) : h("div", { class: "card" }, noTraffic()));
-    patch(picker, Object.entries(RANGES).map((one) =>
-      h("button", { type: "button", "aria-pressed": String(one[0] === range[0]), onclick: () => choose(one) }, one[0])));
+    patch(picker, Object.entries(RANGES).map((one) => segment(one[0], one[0] === range[0], () => choose(one))));
     trends.hidden = !hasTraffic;
     if (hasTraffic) for (const card of cards) card.draw(history);
   }

@@ -1,7 +1,7 @@
 // The price of reasoning, and what another would change: for the prompt, and for recent traffic.
 import { h, patch } from "../lib/dom.js";
 import { compact, count, decimal, plural, sum } from "../lib/format.js";
-import { badge, card, code, facts, muted, note, row } from "../lib/parts.js";
+import { badge, card, code, facts, muted, note, row, segment } from "../lib/parts.js";
 import { modeBadge, modeOf, scoreOf } from "../lib/reasons.js";
 
 /** @typedef {import("../lib/types.js").Explanation} Explanation */
@@ -16,11 +16,11 @@ function changeToPrompt({ decision: before }, dialled) {
   if (!modeOf(before)) return muted("It is refused before reasoning is decided.");
   const after = dialled?.decision ?? before;
   if (modeOf(after) !== modeOf(before)) return row("Reasoning goes from ", modeBadge(before), " to ", modeBadge(after));
+  const score = scoreOf(after);
+  const worth = score > 0 ? `It is worth thinking up to a price of ${decimal(score)}.` : "No gain is predicted.";
   return [
     row(dialled ? "Reasoning stays " : "Reasoning is ", modeBadge(after)),
-    note(after.why === "predicted"
-      ? scoreOf(after) > 0 ? `It thinks at prices up to about ${decimal(scoreOf(after))}.` : "No gain is predicted."
-      : "The price does not decide this one."),
+    note(after.why === "predicted" ? worth : "The price does not decide this one."),
   ];
 }
 
@@ -64,8 +64,7 @@ export function reasoningDial(onMove) {
     stops = [...new Set([...STOPS, configuredPrice, shown])].sort((a, b) => a - b);
     Object.assign(slider, { max: stops.length - 1, value: stops.indexOf(shown), ariaValueText: decimal(shown) });
     patch(value, price === undefined && badge("as configured"), h("strong", { class: "price" }, decimal(shown)));
-    patch(presets, [...NAMED].map(([named, name]) =>
-      h("button", { type: "button", "aria-pressed": String(named === shown), onclick: () => move(named) }, name)));
+    patch(presets, [...NAMED].map(([named, name]) => segment(name, named === shown, () => move(named))));
     patch(forTraffic, changeToTraffic(recent, price));
     patch(hint, price === undefined
       ? "The points of accuracy that a thousand tokens of thinking must gain. Moving it changes only this page."

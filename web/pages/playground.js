@@ -27,7 +27,7 @@ export function open(root) {
   let timer = 0;
   let latest = 0;
   let hasFailed = false;
-  const prompt = h("textarea", { rows: 5, name: "prompt", placeholder: "Type or paste a user's message", oninput: askSoon });
+  const prompt = h("textarea", { rows: 5, name: "prompt", placeholder: "A user's message", oninput: askSoon });
   const tenant = h("select", { name: "tenant", onchange: ask });
   const model = h("select", { name: "model", onchange: ask });
   const dial = reasoningDial(askSoon);

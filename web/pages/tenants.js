@@ -19,8 +19,8 @@ const UNITS = { requests_per_minute: "requests/min", tokens_per_minute: "tokens/
 
 const FORGET = {
   name: "forget", label: "Forget", done: "has a new salt", isGrave: true,
-  effect: "It gets a new cache salt, so nothing cached for it or its group can be hit again, and Reckon drops what it " +
-    "remembers of it. The blocks stay in replicas' memory until they are evicted or reset. This cannot be undone.",
+  effect: "It gets a new cache salt, so nothing cached for it or its group can be hit again, and Reckon drops what " +
+    "it remembers of it. The blocks stay in replicas' memory until they are evicted or reset. This cannot be undone.",
 };
 
 /** @param {Tenant} tenant */
@@ -41,7 +41,7 @@ const columns = (refresh) => [
   { title: "Tenant", cell: ({ name, weight }) => [
     decisionsLink(name, { tenant: name }), weight !== undefined && note(`Weight ${decimal(weight)}`)] },
   { title: "Requests", kind: "number", cell: ({ use }) => count(use.requests) },
-  { title: "Over limit", kind: "number", cell: ({ use }) => (use.limited > 0 ? badge(count(use.limited), "warn") : "0") },
+  { title: "Over limit", kind: "number", cell: ({ use }) => (use.limited ? badge(count(use.limited), "warn") : "0") },
   { title: "Tokens in", kind: "number", cell: ({ use }) => compact(use.input_tokens) },
   { title: "Tokens out", kind: "number", cell: ({ use }) => compact(use.output_tokens) },
   { title: "Limits", cell: limits },
@@ -63,7 +63,8 @@ export function open(root) {
   /** @type {Tenant[]} */
   let tenants = [];
   const [top, list] = [h("div"), h("div", { class: "stack" })];
-  const search = h("input", { type: "search", placeholder: "Find a tenant", "aria-label": "Find a tenant", oninput: draw });
+  const search = h("input", { type: "search", placeholder: "Find a tenant", "aria-label": "Find a tenant" });
+  search.oninput = draw;
   root.append(top, card("Tenants", search, list));
 
   function draw() {
