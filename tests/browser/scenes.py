@@ -12,8 +12,7 @@ PROMPTS = [{"name": "shop", "versions": {"v1": "Old.", "v2": "New."}, "current":
 
 
 def api(router, name, target=None, headers=None):
-    """The admin API's reply, asked for at the address that the browser uses."""
-    reply = router.api(name, target, {"Host": f"127.0.0.1:{router.admin_port}", **(headers or {})})
+    reply = router.api(name, target, headers)
     assert reply.status == 200, reply.error()
     return reply.json()
 
