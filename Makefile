@@ -1,6 +1,7 @@
 # Each target installs what it needs first. See docs/development.md.
-.PHONY: build run test test-sanitized test-threads test-arm test-models test-vllm fuzz lint format clean
-.PHONY: bench-encoder bench-kernels bench-text bench-proxy
+.PHONY: build run demo deb train lint format fuzz clean
+.PHONY: test test-cluster test-sanitized test-threads test-arm test-models test-vllm test-peers
+.PHONY: bench-encoder bench-kernels bench-text bench-guards bench-presidio bench-proxy bench-fleet
 
 PYTEST := .venv/bin/python -m pytest
 
@@ -12,14 +13,31 @@ build:
 	$(call compile,build,,reckon)
 
 run: build
-	@build/reckon classify "Fetch the encoder before serving." > /dev/null
+	@build/reckon embed --jsonl /dev/null || echo "note: without the encoder, the screen alone decides" >&2
 	exec build/reckon serve $(if $(BACKEND),$(addprefix --backend ,$(BACKEND)),--demo) $(ARGS)
+
+demo:
+	$(MAKE) run ARGS=--traffic
+
+deb: build
+	@scripts/setup.sh package
+	cpack --config build/CPackConfig.cmake -B build
+
+train:
+	@scripts/setup.sh training
+	.venv-training/bin/python training/finetune.py $(ARGS)
 
 test: build
 	@scripts/setup.sh test
 	$(call compile,build,-DRECKON_TESTS=ON,unit_tests fuzz_targets)
 	ctest --test-dir build --output-on-failure
 	$(PYTEST) tests/e2e
+	$(PYTEST) tests/browser
+
+test-cluster: build
+	@scripts/setup.sh test package cluster
+	$(PYTEST) tests/cluster
+	$(PYTEST) tests/deploy
 
 test-sanitized:
 	@scripts/setup.sh build test
@@ -50,6 +68,10 @@ test-vllm: build
 	@scripts/setup.sh test vllm
 	$(PYTEST) tests/vllm
 
+test-peers: build
+	@scripts/setup.sh test litellm llama
+	$(PYTEST) tests/peers
+
 lint:
 	@scripts/setup.sh build test arm lint
 	$(call compile,build,-DRECKON_TESTS=ON,rebuild_cache)
@@ -71,6 +93,19 @@ bench-text: build
 bench-kernels: build
 	cmake --build build --target bench_kernels
 	build/bench_kernels
+
+bench-guards: build
+	@scripts/setup.sh proxies
+	cmake --build build --target bench_inner
+	.venv-proxies/bin/python bench/guards.py $(ARGS)
+
+bench-presidio: build
+	@scripts/setup.sh presidio
+	.venv-presidio/bin/python bench/guards.py --presidio $(DATA)
+
+bench-fleet: build
+	@scripts/setup.sh proxies
+	.venv-proxies/bin/python bench/fleet.py $(ARGS)
 
 bench-proxy: build
 	@scripts/setup.sh proxies

@@ -85,7 +85,11 @@ async def play(ports: list[int], sessions: list[list[dict[str, Any]]], users: in
                 parts |= {i: text((scope, i), 512) for i in ids if i not in parts}
                 texts = [text(number % 4, 3072), *(parts[i] for i in ids[6:]), "Go on."]
                 sent = time.monotonic()
-                result = await ask(generator.choice(ports), texts + ["Go on."] * (1 - len(texts) % 2), 1 + min(request["out"] // 4, 200))
+                result = await ask(
+                    generator.choice(ports),
+                    texts + ["Go on."] * (1 - len(texts) % 2),
+                    1 + min(request["out"] // 4, 200),
+                )
                 results.extend([result] if sent > start + seconds / 4 else [])
                 await asyncio.sleep(min(request.get("think_time") or 0, 100) / 10)
 
@@ -101,7 +105,13 @@ def p95(results: list[Result]) -> float:
 def describe(results: list[Result]) -> list[object]:
     served = [result for result in results if result.prompt]
     hits = 100 * sum(result.cached for result in served) / sum(result.prompt for result in served)
-    return [len(served), len(results) - len(served), hits, 1000 * statistics.mean(r.ttft for r in served), 1000 * p95(served)]
+    return [
+        len(served),
+        len(results) - len(served),
+        hits,
+        1000 * statistics.mean(r.ttft for r in served),
+        1000 * p95(served),
+    ]
 
 
 def sessions(arguments: argparse.Namespace) -> None:
@@ -114,11 +124,16 @@ def sessions(arguments: argparse.Namespace) -> None:
 
         shared = replicas()
         routers = {"Reckon": [stack.enter_context(reckon(replicas(), "passthrough", **QUIET)).port]}
-        routers["Reckon, three routers"] = [stack.enter_context(reckon(shared, "passthrough", **QUIET, scheduling={"routers": 3})).port for _ in range(3)]
+        routers["Reckon, three routers"] = [
+            stack.enter_context(reckon(shared, "passthrough", **QUIET, scheduling={"routers": 3})).port
+            for _ in range(3)
+        ]
         routers |= {name: [stack.enter_context(PROXIES[name](replicas())).port] for name in ("smg", "vllm-router")}
 
         async def all_at_once() -> list[list[Result]]:
-            return await asyncio.gather(*(play(ports, recorded, arguments.users, arguments.seconds) for ports in routers.values()))
+            return await asyncio.gather(
+                *(play(ports, recorded, arguments.users, arguments.seconds) for ports in routers.values())
+            )
 
         rows = [[name, *describe(results)] for name, results in zip(routers, uvloop.run(all_at_once()), strict=True)]
     print_table(["Agent sessions", "Served", "Refused", "Hit rate, %", "Mean TTFT, ms", "p95"], rows)
@@ -141,12 +156,20 @@ def fairness(arguments: argparse.Namespace) -> None:
 
     async def with_flood(port: int) -> list[list[Result]]:
         alone = await arrive(port, "a", 2, arguments.seconds / 3)
-        return [alone, *await asyncio.gather(*(arrive(port, key, rate, arguments.seconds / 3) for key, rate in (("a", 2), ("b", 10 * capacity))))]
+        return [
+            alone,
+            *await asyncio.gather(
+                *(arrive(port, key, rate, arguments.seconds / 3) for key, rate in (("a", 2), ("b", 10 * capacity)))
+            ),
+        ]
 
     with fleet(4, "qwen3-32b") as ports, reckon(ports, "passthrough", **QUIET, **TENANTS) as router:
         runs = uvloop.run(with_flood(router.port))
     names = ["Quiet tenant, alone", "Quiet tenant, in the flood", "The flood"]
-    print_table(["Fairness", "Served", "Refused or unserved", "Hit rate, %", "Mean TTFT, ms", "p95"], [[n, *describe(r)] for n, r in zip(names, runs, strict=True)])
+    print_table(
+        ["Fairness", "Served", "Refused or unserved", "Hit rate, %", "Mean TTFT, ms", "p95"],
+        [[n, *describe(r)] for n, r in zip(names, runs, strict=True)],
+    )
 
 
 def isolation(arguments: argparse.Namespace) -> None:
@@ -156,7 +179,9 @@ def isolation(arguments: argparse.Namespace) -> None:
         times: list[list[float]] = [[], []]
         for trial in random.Random(0).sample(range(2 * arguments.trials), 2 * arguments.trials):
             guess = text((time.time(), trial), arguments.tokens)
-            await ask(port, [guess if trial % 2 else text((time.time(), -trial), arguments.tokens)], 1, "a", arguments.model)
+            await ask(
+                port, [guess if trial % 2 else text((time.time(), -trial), arguments.tokens)], 1, "a", arguments.model
+            )
             times[trial % 2].append((await ask(port, [guess], 1, "b", arguments.model)).ttft)
         return statistics.mean(primed < fresh for fresh in times[0] for primed in times[1])
 
@@ -169,7 +194,9 @@ def isolation(arguments: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts: dict[str, Callable[[argparse.Namespace], None]] = {part.__name__: part for part in (sessions, fairness, isolation)}
+    parts: dict[str, Callable[[argparse.Namespace], None]] = {
+        part.__name__: part for part in (sessions, fairness, isolation)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--trace", type=Path, help="agent sessions in WEKA's format, for the part `sessions`")

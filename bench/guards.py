@@ -43,21 +43,36 @@ def latency(texts: list[str]) -> None:
         return 1000 * (time.perf_counter() - start)
 
     def measure(port: int, count: int) -> list[list[float]]:
-        return [sorted(c) for c in zip(*([milliseconds(port, b) for b in conversation()] for _ in range(count)), strict=True)]
+        return [
+            sorted(c)
+            for c in zip(*([milliseconds(port, b) for b in conversation()] for _ in range(count)), strict=True)
+        ]
 
     rows: list[list[object]] = []
     with nginx() as backend:
         direct = [statistics.median(times) for times in measure(backend.port, 10)]
-        for name, guards, count in [("flag (default)", {}, 150), ("mask", {"pii": "mask"}, 8), ("block", {"injection": {"action": "block", "threshold": 1}}, 8)]:
+        for name, guards, count in [
+            ("flag (default)", {}, 150),
+            ("mask", {"pii": "mask"}, 8),
+            ("block", {"injection": {"action": "block", "threshold": 1}}, 8),
+        ]:
             with reckon([backend.port], guards=guards) as router:
                 columns = zip(measure(router.port, count), direct, strict=True)
-                rows.append([name, count, *(times[int(share * (count - 1))] - base for times, base in columns for share in (0.5, 0.99))])
+                rows.append(
+                    [
+                        name,
+                        count,
+                        *(times[int(share * (count - 1))] - base for times, base in columns for share in (0.5, 0.99)),
+                    ]
+                )
     print_table(["Added ms", "Conversations", "Cold p50", "p99", "Later turn p50", "p99"], rows)
 
 
 def scores(labelled: Sequence[Spans], found: Sequence[Spans]) -> str:
     def hits(spans: Spans, others: Spans) -> list[bool]:
-        return [any(s["start"] < o["end"] and o["start"] < s["end"] for o in others) for s in spans if s["type"] in CORE]
+        return [
+            any(s["start"] < o["end"] and o["start"] < s["end"] for o in others) for s in spans if s["type"] in CORE
+        ]
 
     pairs = list(zip(labelled, found, strict=True))
     recall = [hit for truth, own in pairs for hit in hits(truth, [s for s in own if s["type"] in CORE])]
@@ -75,9 +90,14 @@ def presidio(folder: Path) -> None:
             continue
         ours, our_seconds = run_reckon(["classify", "--threads", "1"], [row["text"] for row in test])
         start = time.perf_counter()
-        theirs = [[{"start": r.start, "end": r.end, "type": r.entity_type} for r in analyzer.analyze(row["text"], "en")] for row in test]
+        theirs = [
+            [{"start": r.start, "end": r.end, "type": r.entity_type} for r in analyzer.analyze(row["text"], "en")]
+            for row in test
+        ]
         ratio, labelled = (time.perf_counter() - start) / our_seconds, [row["spans"] for row in test]
-        rows.append([path.name.split(".")[0], scores(labelled, [row["pii"] for row in ours]), scores(labelled, theirs), ratio])
+        rows.append(
+            [path.name.split(".")[0], scores(labelled, [row["pii"] for row in ours]), scores(labelled, theirs), ratio]
+        )
     print_table(["Recall / precision", "Reckon", "Presidio", "Presidio's time / Reckon's"], rows)
 
 

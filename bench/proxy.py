@@ -17,7 +17,20 @@ from pathlib import Path
 
 import uvloop
 from common import print_table, processor, read_texts
-from servers import CHAT, MODEL, PROXIES, Server, chat_body, envoy, fetch, nginx, reckon, streaming_replica
+from servers import (
+    CHAT,
+    MODEL,
+    PROXIES,
+    Server,
+    chat_body,
+    envoy,
+    envoy_before_reckon,
+    fetch,
+    free_port,
+    nginx,
+    reckon,
+    streaming_replica,
+)
 from streams import request_bytes, time_first_events
 
 MB = 2**20
@@ -118,6 +131,39 @@ def latency(texts: list[str]) -> None:
     print_table(["Added to the first event, ms", "100 streams, p50", "p99", "500 streams, p50", "p99"], rows)
 
 
+def ext_proc(texts: list[str]) -> None:
+    """Reckon classifies with its defaults. A stream has 20 events, and behind Envoy each of them passes Reckon."""
+    tokens, seconds_per_token, samples = 20, 0.1, 2000
+    marks = itertools.count()
+
+    def measure(*servers: Server) -> list[float]:
+        row = []
+        for clients in (100, 500):
+            prompts = itertools.islice(itertools.cycle(texts), samples + clients)
+            requests = [request_bytes(chat_body(f"{text} {next(marks):x}", stream=True)) for text in prompts]
+            before = sum(server.cpu_seconds() for server in servers)
+            timing = time_first_events(
+                servers[0].port, requests, clients, tokens * seconds_per_token, samples // clients
+            )
+            cuts = statistics.quantiles(uvloop.run(timing), n=100)
+            spent = sum(server.cpu_seconds() for server in servers) - before
+            row += [cuts[49] * 1000, cuts[98] * 1000, spent * 1000 / len(requests)]
+        return row
+
+    rows: list[list[object]] = []
+    port = free_port()
+    with streaming_replica(tokens, seconds_per_token) as backend:
+        with envoy([backend.port]) as alone:
+            rows.append(["Envoy alone", *measure(alone)])
+        for name, settings in [("", {}), (", screen only", {"classifier": {"encoder": "off"}})]:
+            with reckon([backend.port], "auto", MODEL, ext_proc={"listen": port}, **settings) as router:
+                rows.append([f"Reckon alone{name}", *measure(router)])
+                for mode in ("full duplex", "buffered")[: 2 if settings else 1]:
+                    with envoy_before_reckon(port, mode == "full duplex") as front:
+                        rows.append([f"Envoy and Reckon{name}, {mode}", *measure(front, router)])
+    print_table(["First event and CPU, ms", "100 streams, p50", "p99", "CPU", "500 streams, p50", "p99", "CPU"], rows)
+
+
 def streams(texts: list[str]) -> None:
     def kilobytes_each(proxy: Server, count: int) -> float:
         before = proxy.memory()
@@ -214,7 +260,7 @@ def start(_texts: list[str]) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (start, cpu, latency, streams, soak, growth)}
+    parts = {part.__name__: part for part in (start, cpu, latency, ext_proc, streams, soak, growth)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--data", help="a folder of JSONL prompts (default: paragraphs of Reckon's own docs)")

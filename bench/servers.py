@@ -16,12 +16,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from common import RECKON
+from common import RECKON, ROOT
 
 MODEL = "Qwen/Qwen3-8B"
 CHAT = "/v1/chat/completions"
 CORES = len(os.sched_getaffinity(0))
 PROGRAMS = Path(sys.executable).parent
+ENVOY_FLAGS = ["--concurrency", CORES, "--disable-hot-restart", "-l", "error", "-c"]
 
 USAGE = {"prompt_tokens": 200, "completion_tokens": 2, "total_tokens": 202}
 CHOICE = {"index": 0, "message": {"role": "assistant", "content": "Hello."}, "finish_reason": "stop"}
@@ -75,7 +76,9 @@ class Server:
 
 
 @contextlib.contextmanager
-def running(port: int, command: Callable[[Path], Sequence[object]], admin_port: int = 0, model: str = MODEL) -> Iterator[Server]:
+def running(
+    port: int, command: Callable[[Path], Sequence[object]], admin_port: int = 0, model: str = MODEL
+) -> Iterator[Server]:
     """Yields once the server is ready, or answers a chat request. `command` is given a folder for its files."""
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
         words = list(map(str, command(Path(folder))))
@@ -159,8 +162,21 @@ def envoy(backends: Sequence[int]) -> Running:
         "listeners": [{"address": address(port), "filter_chains": [{"filters": [manager]}]}],
         "clusters": [{"name": "fleet", "load_assignment": {"cluster_name": "fleet", "endpoints": endpoints}}],
     }
-    flags = ["--concurrency", CORES, "--disable-hot-restart", "-l", "error", "-c"]
-    return running(port, lambda at: [PROGRAMS / "envoy", *flags, written(at / "e.json", {"static_resources": config})])
+    return running(
+        port, lambda at: [PROGRAMS / "envoy", *ENVOY_FLAGS, written(at / "e.json", {"static_resources": config})]
+    )
+
+
+def envoy_before_reckon(ext_proc_port: int, is_duplex: bool) -> Running:
+    """With the shipped configuration."""
+    port = free_port()
+    text = (ROOT / "deploy/envoy.yaml").read_text()
+    text = text.replace("port_value: 8080", f"port_value: {port}").replace(
+        "port_value: 9002", f"port_value: {ext_proc_port}"
+    )
+    if not is_duplex:
+        text = text.replace("FULL_DUPLEX_STREAMED", "BUFFERED", 1).replace("FULL_DUPLEX_STREAMED", "STREAMED")
+    return running(port, lambda at: [PROGRAMS / "envoy", *ENVOY_FLAGS, written(at / "envoy.yaml", text)])
 
 
 def cache_aware_router(program: Sequence[str], backends: Sequence[int]) -> Running:

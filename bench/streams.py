@@ -27,6 +27,10 @@ async def serve(port: int, tokens: int, seconds_per_token: float) -> None:
         head = await reader.readuntil(b"\r\n\r\n")
         length = re.search(rb"content-length: *(\d+)", head, re.I)
         body = await reader.readexactly(int(length[1]) if length else 0)
+        while b"chunked" in head and (size := int(await reader.readline(), 16) + 2):
+            body += (await reader.readexactly(size))[:-2]
+            if size == 2:
+                break
         path = head.split()[1].decode()
         if path != CHAT or not re.search(rb'"stream": ?true', body):
             reply = json.dumps(FIXED_REPLIES.get(path, {})).encode()

@@ -49,24 +49,22 @@ def classification_rows(texts: list[str]) -> list[list[object]]:
     torch.set_num_threads(1)
     torch.set_grad_enabled(False)
     tokenizer, model = Tokenizer.from_pretrained(MODERNBERT), AutoModel.from_pretrained(MODERNBERT).eval()
-    readers = [row["read_by"] for row in run_reckon(["classify"], texts)[0]]
-    unsure = [text for text, reader in zip(texts, readers, strict=True) if reader == "encoder"]
 
-    def row(name: str, prompts: list[str]) -> list[object]:
+    def row(name: str, prompts: list[str], *flags: str) -> list[object]:
         by_length = sorted(prompts, key=len)
         inputs = [
             torch.tensor([tokenizer.encode(text).ids]) for text in by_length[len(prompts) // 24 :: len(prompts) // 12]
         ]
         times = best_times(
             {
-                "ours": lambda: run_reckon(["classify", "--threads", "1"], prompts)[1] / len(prompts),
+                "ours": lambda: run_reckon(["classify", "--threads", "1", *flags], prompts)[1] / len(prompts),
                 "theirs": lambda: 3 * seconds(lambda: [model(ids) for ids in inputs]) / len(inputs),
             },
             rounds=2,
         )
         return [name, times["ours"] * 1000, times["theirs"] * 1000, round(times["theirs"] / times["ours"])]
 
-    return [row("All prompts", texts), row(f"The {len(unsure) / len(texts):.0%} that reach the encoder", unsure)]
+    return [row("All signals", texts), row("Subject and reasoning, without the guards", texts, "--no-guards")]
 
 
 def main() -> None:
@@ -77,7 +75,7 @@ def main() -> None:
     print(processor())
     rows = [tokenizer_row(name, model, texts[:8000]) for name, model in TOKENIZERS.items()]
     print_table(["MB/s on one thread", "Reckon", "`tokenizers`", "Ratio"], rows)
-    typical = [text for text in texts if len(text) <= 2000][:2000]
+    typical = [text for text in texts if len(text) <= 2000][:600]
     print_table(
         ["Mean ms on one thread", "Reckon", "Three f32 ModernBERT passes", "Ratio"], classification_rows(typical)
     )

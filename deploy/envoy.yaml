@@ -28,6 +28,7 @@ static_resources:
                       failure_mode_allow: false # Without Reckon there would be no guards and no salts.
                       message_timeout: 600s # A request may wait in Reckon's queue, or for a retry.
                       request_attributes: [source.address]
+                      mutation_rules: {allow_envoy: true} # So that a client's x-envoy-original-dst-host can be removed.
                       processing_mode:
                         request_header_mode: SEND
                         request_body_mode: FULL_DUPLEX_STREAMED

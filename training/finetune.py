@@ -127,9 +127,7 @@ def main() -> None:
             progress.set_postfix(pii=pii, injection=injection, subject=subject, refresh=False)
             progress.update(min(run.tokens, run.budget) - progress.n)
     run.finish()
-    print(
-        f"wrote the adapter; now run: reckon train --data {arguments.data} --out {arguments.out}"
-    )
+    print(f"wrote the adapter; now run: reckon train --data {arguments.data} --out {arguments.out}")
 
 
 if __name__ == "__main__":

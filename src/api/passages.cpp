@@ -23,21 +23,34 @@ bool is_setting(Value key) {
                       "reasoning", "reasoning_effort", "thinking", "encoding_format", "logit_bias", "truncation"});
 }
 
-// Words of the protocol, and media. A message's own `name` is a participant's, and is read.
-bool is_structure(Value object, Value key, Value value, size_t depth) {
-  if (value.is_array()) return key.equals("required");
+// An identifier, and not prose or an address.
+bool is_word(std::string_view raw) {
+  constexpr size_t kLongestWord = 256;
+  return raw.size() <= kLongestWord && raw.find_first_of(" @\\") == std::string_view::npos &&
+         std::ranges::all_of(raw, [](char c) { return static_cast<uint8_t>(c) < 0x80; });
+}
+
+// Media, and words of the protocol. In the user's own data, as in `documents`, these keys may hold anything.
+// A message's own `name` is a participant's, and is read.
+bool is_structure(Value object, Value key, Value value, size_t depth, bool is_protocol) {
+  if (value.is_array()) return is_protocol && key.equals("required");
+  if (!is_protocol && !object["type"].exists()) return false;
   if (!value.is_string()) return is_any(key, {"image_url", "video_url", "audio_url", "input_audio", "image_embeds"});
+  if (is_any(key, {"signature", "encrypted_content", "image_url", "video_url", "audio_url", "file_url", "file_data",
+                   "image_embeds"}) ||
+      (is_any(key, {"data", "url"}) && is_any(object["type"], {"base64", "url", "redacted_thinking"})))
+    return value.raw().find(' ') == std::string_view::npos;
+  if (!is_word(value.raw())) return false;
+  if (!is_protocol) return key.equals("type");
   if (key.equals("name")) return depth > 0 || !object["role"].exists();
-  if (is_any(key, {"data", "url"})) return is_any(object["type"], {"base64", "url", "redacted_thinking"});
-  return is_any(key, {"role",         "type",      "id",        "tool_call_id",      "call_id",  "tool_use_id",
-                      "file_id",      "status",    "signature", "encrypted_content", "detail",   "media_type",
-                      "format",       "image_url", "video_url", "audio_url",         "file_url", "file_data",
-                      "image_embeds", "$ref",      "$schema"});
+  return is_any(key, {"role", "type", "id", "tool_call_id", "call_id", "tool_use_id", "file_id", "status", "detail",
+                      "media_type", "format", "$ref", "$schema"});
 }
 
 class Walker {
  public:
-  void add(Role role, Value value) {
+  void add(Role role, Value value, bool is_protocol = true) {
+    is_protocol_ = is_protocol;
     found_.all.push_back({role});
     walk(value, found_.all.size() - 1, 0);
   }
@@ -88,7 +101,7 @@ class Walker {
     }
     for (const Value item : value.items()) walk(item, passage, depth + 1);
     for (const auto [key, inner] : value.members()) {
-      if (is_structure(value, key, inner, depth)) continue;
+      if (is_structure(value, key, inner, depth, is_protocol_)) continue;
       const bool holds_data = key.equals("arguments") || (key.equals("input") && value["type"].equals("tool_use")) ||
                               (inner.is_object() && is_any(key, {"content", "output"}) && depth == 0);
       walk(inner, passage, depth + 1, holds_data);
@@ -96,6 +109,7 @@ class Walker {
   }
 
   Passages found_;
+  bool is_protocol_ = true;
 };
 
 }  // namespace
@@ -118,7 +132,7 @@ Passages find_passages(Value body) {
       walker.add_data(value);
     } else {
       const bool is_system = is_any(key, {"system", "instructions", "tools", "functions", "response_format", "text"});
-      walker.add(is_system ? Role::kSystem : Role::kUser, value);
+      walker.add(is_system ? Role::kSystem : Role::kUser, value, is_system || !key.equals("documents"));
     }
   }
   for (const auto [key, value] : body.members()) {

@@ -22,6 +22,12 @@ constexpr size_t kNumberDigits = 16;
 
 std::string seal_of(std::string_view text, std::string_view key) { return hmac(key, text).substr(0, kSealDigits); }
 
+std::optional<std::string> genuine_seal(std::string_view line, std::string_view key) {
+  const std::string_view sealed = line.substr(0, line.size() - std::min(line.size(), kSealBytes));
+  std::string seal = seal_of(sealed, key);
+  return line.substr(sealed.size()) == concat(kSealStart, seal, "\"}") ? std::optional(std::move(seal)) : std::nullopt;
+}
+
 std::optional<Link> link_of(std::string_view line) {
   const auto document = json::Document::parse(line);
   const auto number = document ? document->root()["number"].integer() : std::nullopt;
@@ -36,9 +42,8 @@ class Verifier {
     const auto document = json::Document::parse(line);
     const json::Value record = document ? document->root() : json::Value();
     const auto number = static_cast<uint64_t>(record["number"].integer().value_or(0));
-    const std::string_view sealed = line.substr(0, line.size() - std::min(line.size(), kSealBytes));
-    const std::string seal = seal_of(sealed, key_);
-    const bool is_genuine = line.substr(sealed.size()) == concat(kSealStart, seal, "\"}");
+    const std::string seal = genuine_seal(line, key_).value_or("");
+    const bool is_genuine = !seal.empty();
     if (missing_) {
       if (is_genuine && number == *missing_)
         result_.problem = concat(missing_place_, ": record ", *missing_, " was moved from here to ", place);
@@ -92,6 +97,14 @@ std::string seal_record(std::string_view record, std::string_view key, Link& las
   last.seal = seal_of(line, key);
   append(line, kSealStart, last.seal, "\"}\n");
   return line;
+}
+
+bool has_other_key(const std::string& path, std::string_view key) {
+  const MappedFile file(path);
+  const size_t end = file.bytes().rfind('\n');
+  if (end == std::string_view::npos) return false;
+  const std::string_view text = file.bytes().substr(0, end);
+  return !genuine_seal(text.substr(0, text.find('\n')), key) && !genuine_seal(text.substr(text.rfind('\n') + 1), key);
 }
 
 std::optional<Link> last_link(const std::string& path) {

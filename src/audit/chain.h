@@ -18,6 +18,8 @@ struct Link {
 
 // Turns a JSON object into the next line, and moves `last` on.
 std::string seal_record(std::string_view record, std::string_view key, Link& last);
+// Whether a file has records, of which neither the first nor the last is sealed with this key.
+bool has_other_key(const std::string& path, std::string_view key);
 // Of the last whole line of a file that has one.
 std::optional<Link> last_link(const std::string& path);
 

@@ -7,6 +7,7 @@
 
 #include "audit/record.h"
 #include "base/crypto.h"
+#include "base/log.h"
 
 namespace reckon::audit {
 namespace {
@@ -40,7 +41,25 @@ Journal::Journal(const config::Config& config)
   key_ = key_of(config, /*may_create=*/true);
 }
 
+// One chain has one key. A log that another sealed is kept whole under a new name, which the new one begins with.
+bool Journal::set_aside_if_rekeyed() {
+  std::vector<std::string> files = is_plain_file_ ? files_of(settings_.path) : std::vector<std::string>();
+  std::erase_if(files, [](const std::string& path) { return File::open(path).size() == 0; });
+  if (files.empty() || !has_other_key(files.back(), key_)) return false;
+  const std::string aside = concat(settings_.path, ".old-", random_hex(4));
+  for (const std::string& path : files) {
+    std::error_code problem;
+    fs::rename(path, aside + path.substr(settings_.path.size()), problem);
+    if (problem) fail(Fault::kSystem, "cannot set aside " + path, problem.message(), "let Reckon write to its folder");
+  }
+  log::warn(concat("the audit key has changed, so the log so far is now ", aside, ", and a new chain begins"));
+  file_ = File::append_to(settings_.path);
+  append(std::array{begin_event("rekeyed").field("earlier", fs::path(aside).filename().string()).end_object().take()});
+  return true;
+}
+
 void Journal::resume(const Journal* before) {
+  if (set_aside_if_rekeyed()) return;
   if (before != nullptr && before->settings_.path == settings_.path) {
     last_ = before->last_;
     opened_ = before->opened_;

@@ -26,6 +26,8 @@ class Journal {
   [[nodiscard]] bool must_not_lose() const { return settings_.refuses_on_failure; }
 
  private:
+  bool set_aside_if_rekeyed();
+
   config::Audit settings_;
   std::string key_;
   File file_;

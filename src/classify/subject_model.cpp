@@ -139,7 +139,7 @@ void SubjectModel::save(const std::string& folder) const {
 
 std::string shipped_models_folder(const std::string& profile) {
   std::string folder = shipped_path("models/" + profile);
-  if (std::error_code ignored; std::filesystem::exists(concat(folder, kFileName), ignored)) return folder;
+  if (std::error_code ignored; std::filesystem::is_directory(folder, ignored)) return folder;
   fail(Fault::kBadConfig, "cannot find Reckon's trained models for the profile " + quote(profile),
        "they are not in " + folder,
        "run the program from its checkout or installation, or set classifier.models to their folder");

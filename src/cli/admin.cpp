@@ -49,7 +49,8 @@ int admin(const AdminOptions& options) {
     fail(Fault::kBadInput, "there is no view or action " + quote(options.what), "", suggest(options.what, names));
   if (!is_view && options.target.empty())
     fail(Fault::kBadInput, options.what + " needs a target", "", "name the tenant, replica or rollout after it");
-  const Url url = parse_url(options.address).or_throw();
+  const Result<HostPort> address = parse_host_port(options.address);
+  const Url url = address ? Url{.address = *address} : parse_url(options.address).or_throw();
   net::Wanted wanted{url,
                      url.tls ? net::make_client_tls("") : nullptr,
                      is_view ? "GET" : "POST",

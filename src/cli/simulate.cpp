@@ -60,6 +60,7 @@ std::vector<learn::Table::Cell> describe(const sim::Scenario& scenario, const si
           report.ttft_p99,
           1000 * report.token_time,
           report.hit_rate,
+          report.predicted_hit_rate,
           report.skew,
           report.preemptions};
 }
@@ -71,6 +72,8 @@ int simulate(const SimulateOptions& options) {
   if (options.trace.empty())
     fail(Fault::kBadInput, "there is nothing to simulate", "", "name a trace, or pass --serve");
   const sim::Trace trace = sim::read_trace(options.trace);
+  if (options.flood > 0 && trace.is_closed_loop())
+    fail(Fault::kBadInput, "--flood needs a trace of arrivals", "this one has sessions", "use one with timestamps");
   const double usual = (trace.is_closed_loop() ? kUsualUsers : kUsualRate) * static_cast<double>(options.replicas);
   sim::Scenario base{"",
                      options.config.empty() ? config::Scheduling() : config::load(options.config).scheduling,

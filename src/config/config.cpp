@@ -72,7 +72,8 @@ void read_audit(const Node& node, const fs::path& folder, Audit& audit) {
 // What Reckon works beside: Envoy, Kubernetes, other routers and a collector of traces.
 void read_neighbours(const Node& root, const fs::path& folder, Config& config) {
   const Node& envoy = root["ext_proc"];
-  envoy.allow({"listen", "tls", "body_mode", "fallbacks", "retries"});
+  envoy.allow({"listen", "tls", "body_mode", "fallbacks", "retries", "notice"});
+  envoy["notice"].read(config.envoy.notice);
   envoy["retries"].read(config.envoy.retries);
   if (envoy["listen"].is_set()) read_address(envoy["listen"], config.envoy.listen.emplace());
   envoy["tls"].read(config.envoy.uses_tls);
@@ -231,9 +232,11 @@ Config parse(const std::string& text, const std::string& path) {
   read_classifier(root["classifier"], folder, config);
   read_signals(root["signals"], folder, config.signals);
   config.guards = read_guards(root["guards"]);
-  if (config.guards.enforces() && !config.classifier.use_encoder) {
-    root["guards"].reject("mask and block need the encoder, which is off",
-                          "remove classifier.encoder, or use the action flag");
+  const bool rule_enforces =
+      std::ranges::any_of(config.rules, [&](const Rule& rule) { return rule.adjust(config.guards).enforces(); });
+  if ((config.guards.enforces() || rule_enforces) && !config.classifier.use_encoder) {
+    root[config.guards.enforces() ? "guards" : "rules"].reject("mask and block need the encoder, which is off",
+                                                               "remove classifier.encoder, or use the action flag");
   }
   config.scheduling = read_scheduling(root["scheduling"]);
   read_retries(root["retries"], config.retries);

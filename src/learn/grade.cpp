@@ -38,6 +38,27 @@ std::string scalar(json::Value value) {
   return std::string(trim(value.is_string() ? value.string() : std::string(value.raw())));
 }
 
+// A list; or in a table, columns A, B and so on, or one cell with a JSON list or with | or line breaks between them.
+std::vector<std::string> options_of(const json::Row& row) {
+  json::Value list = row[row["options"].exists() ? "options" : "choices"];
+  const std::string cell = list.string();
+  const auto in_cell = json::Document::parse(cell);
+  if (in_cell && in_cell->root().is_array()) list = in_cell->root();
+  std::vector<std::string> options;
+  for (const json::Value option : list.items()) options.push_back(scalar(option));
+  if (list.is_string()) {
+    for (const std::string_view option : split(cell, cell.find('\n') != std::string::npos ? '\n' : '|'))
+      options.emplace_back(trim(option));
+  }
+  for (const std::string_view prefix : {"", "option_", "choice_"}) {
+    for (char letter = 'a'; !list.exists() && letter <= 'j' && row[concat(prefix, letter)].is_set(); ++letter)
+      options.push_back(scalar(row[concat(prefix, letter)]));
+  }
+  if (list.is_set() && !list.is_array() && options.size() < 2)
+    row.reject("its options cannot be told apart", "give a list, or put | between them");
+  return options;
+}
+
 }  // namespace
 
 std::vector<Question> read_questions(const std::string& path) {
@@ -51,15 +72,18 @@ std::vector<Question> read_questions(const std::string& path) {
     }
     if (question.prompt.empty() || question.answer.empty())
       row.reject("the row lacks a question or an answer", R"(give it a "question" and an "answer")");
-    const json::Value options = row[row["options"].exists() ? "options" : "choices"];
+    // A worked solution, as GSM8K has them, ends with its result.
+    if (const size_t mark = question.answer.rfind("####"); mark != std::string::npos)
+      question.answer = trim(question.answer.substr(mark + 4));
+    const std::vector<std::string> options = options_of(row);
     const auto index = row["answer"].integer();
     if (index >= 0 && index < static_cast<int64_t>(options.size()))
       question.answer = std::string(1, static_cast<char>('A' + *index));
     char letter = 'A';
-    for (const json::Value option : options.items()) {
-      if (!row["prompt"].is_string())
-        append(question.prompt, letter == 'A' ? "\n\n" : "\n", letter, ". ", scalar(option));
-      if (question.answer.size() > 1 && scalar(option) == question.answer) question.answer = std::string(1, letter);
+    for (const std::string& option : options) {
+      if (!row["prompt"].is_string()) append(question.prompt, letter == 'A' ? "\n\n" : "\n", letter, ". ", option);
+      const bool is_letter_already = question.answer.size() == 1 && is_letter(question.answer[0]);
+      if (!is_letter_already && option == question.answer) question.answer = std::string(1, letter);
       ++letter;
     }
     question.split = split_of(row, question.prompt);

@@ -1,5 +1,7 @@
 #include "learn/outcomes.h"
 
+#include <re2/re2.h>
+
 #include <cmath>
 
 #include "base/hash.h"
@@ -18,14 +20,19 @@ constexpr size_t kFillsPerTemplate = 6;
 
 // As {"modes": {"off": {"correct": ...}}}, or as a column off_correct.
 Outcome::Mode read_mode(const json::Row& row, const std::string& mode) {
+  const auto field = [&](const std::string& name) {
+    return row["modes"].exists() ? row.inner("modes").inner(mode)[name] : row[concat(mode, "_", name)];
+  };
   const auto text = [&](const std::string& name) {
-    const json::Value value =
-        row["modes"].exists() ? row.inner("modes").inner(mode)[name] : row[concat(mode, "_", name)];
+    const json::Value value = field(name);
     return value.is_set() ? lower(value.is_string() ? value.string() : value.raw()) : "";
   };
   const auto count = [&](const std::string& name) -> std::optional<double> {
     std::string digits = text(name);
     if (digits.empty()) return std::nullopt;
+    static const RE2 thousands(R"([1-9]\d{0,2}(?:[,.' \x{a0}\x{202f}]\d{3})+)");
+    if (name == "tokens" && field(name).is_string() && RE2::FullMatch(digits, thousands))
+      std::erase_if(digits, [](char c) { return !is_digit(c); });
     std::ranges::replace(digits, ',', '.');
     const auto number = parse_number<double>(digits);
     if (!number || !std::isfinite(*number))

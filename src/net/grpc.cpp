@@ -157,7 +157,8 @@ class GrpcConnection {
                          nghttp2_data_source* source, void* /*user*/) {
     GrpcCall& call = *static_cast<GrpcCall*>(source->ptr);
     const size_t given = call.give_bytes({reinterpret_cast<char*>(room), size});
-    if (!call.outbox_.empty() || !call.status_) return given > 0 ? static_cast<ssize_t>(given) : NGHTTP2_ERR_DEFERRED;
+    if (!call.outbox_.empty() || !call.status_)
+      return given > 0 ? static_cast<ssize_t>(given) : ssize_t{NGHTTP2_ERR_DEFERRED};
     const std::string status = concat(static_cast<int>(*call.status_));
     const nghttp2_nv trailer = field("grpc-status", status);
     nghttp2_submit_trailer(session, id, &trailer, 1);

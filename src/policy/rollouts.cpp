@@ -22,7 +22,9 @@ bool is_in_canary(const config::Rollout& rollout, double weight, uint64_t conver
 
 std::optional<std::string_view> Trials::record(const config::Rollout& rollout, bool is_canary,
                                                const Decision& decision) {
-  if (decision.outcome == Outcome::kClientLeft || decision.model.empty()) return std::nullopt;
+  // A 4xx is the client's doing, and one client must not be able to end a rollout.
+  if (decision.outcome == Outcome::kClientLeft || decision.model.empty() || decision.status / 100 == 4)
+    return std::nullopt;
   const std::lock_guard lock(mutex_);
   auto& [key, sides] = by_name_[rollout.name];
   if (std::exchange(key, rollout.key) != rollout.key) sides = {};
@@ -52,7 +54,7 @@ Trials::Sides Trials::sides(const config::Rollout& rollout) {
 
 void Trials::restart(const config::Rollout& rollout) {
   const std::lock_guard lock(mutex_);
-  by_name_.erase(rollout.name);
+  by_name_[rollout.name].second[1] = {};  // The rest stays, as what a switch of all traffic is compared with.
 }
 
 }  // namespace reckon::policy

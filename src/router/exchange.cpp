@@ -50,7 +50,7 @@ void Exchange::identify() {
     if (caller->tenant == nullptr)
       return refuse(
           {Fault::kNotFound, "there is no such tenant", "", suggest(arrival_.rehearsal->tenant, tenancy.names())});
-  } else if (arrival_.head.method != "OPTIONS") {  // A browser sends no key when it asks whether it may.
+  } else if (!is_preflight()) {
     caller = policy::identify(tenancy, router_.keyring, arrival_.head,
                               tenancy.proxy.from.empty() || !arrival_.peer ? "" : arrival_.peer(), arrival_.wall_time);
   }
@@ -76,6 +76,7 @@ bool Exchange::admit() {
 
 void Exchange::read(std::string body) {
   if (is_refused()) return;
+  if (is_preflight()) body.clear();
   payload_ = std::make_unique<Payload>(*match_.route, arrival_.head.get("content-type"), std::move(body));
   if (const auto error = payload_->read(config().limits)) return refuse(*error);
   if (!admit()) return;
@@ -297,7 +298,8 @@ Send Exchange::prepare_attempt(const schedule::Placement& placement) {
   note_placement(placement);
   const fleet::Model& model = itinerary_->model();
   Send send{&snapshot_->catalog.replicas().at(replica_),
-            headers_for_replica(arrival_.head, decision_, model.api_key, admission_->has_tenant()),
+            headers_for_replica(arrival_.head, decision_, is_preflight() ? "" : model.api_key,
+                                !config().tenancy.tenants.empty()),
             payload_->edited(
                 {model.name(), deliberation_->edit(), asks_for_usage(), model.is_hosted ? Separation() : separation_}),
             model.name()};

@@ -80,6 +80,8 @@ class Exchange {
   [[nodiscard]] const config::Config& config() const { return snapshot_->config; }
   [[nodiscard]] bool is_rehearsal() const { return arrival_.rehearsal.has_value(); }
   [[nodiscard]] const fleet::Catalog& catalog() const { return snapshot_->catalog_for(decision_.tenant); }
+  // A browser asks whether it may, without a key. So it gets no body through, and learns nothing.
+  [[nodiscard]] bool is_preflight() const { return arrival_.head.method == "OPTIONS"; }
   void identify();
   bool admit();
   [[nodiscard]] config::Guards guards() const;

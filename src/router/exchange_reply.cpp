@@ -157,7 +157,7 @@ void Exchange::add_own_headers(net::HeaderBlock& headers) const {
   headers.add("x-request-id", decision_.request_id);
   if (decision_.guards.effect > GuardEffect::kFlagged) headers.add("x-reckon-guard", name_of(decision_.guards.effect));
   if (decision_.guards.unchecked_bytes > 0) headers.add("x-reckon-unchecked", concat(decision_.guards.unchecked_bytes));
-  if (decision_.attempts == 0) return;
+  if (decision_.attempts == 0 || is_preflight()) return;
   headers.add("x-reckon-model", decision_.model);
   if (config().mimics_vsr) add_vsr_headers(decision_, rule_ != nullptr && rule_->sets_prompt(), headers);
   if (decision_.shadow) headers.add("x-reckon-shadow", "true");

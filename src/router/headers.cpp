@@ -14,7 +14,7 @@ bool is_ours(std::string_view name) { return name == "x-request-id" || name.star
 bool stays_behind(std::string_view name) {
   return is_ours(name) || name == "content-encoding" || name == "accept-encoding" || name == "x-original-url" ||
          name == "x-rewrite-url" || name == "x-forwarded-prefix" || name == "x-http-method-override" ||
-         name.find("destination-endpoint") != std::string_view::npos;
+         name == "x-envoy-original-dst-host" || name.find("destination-endpoint") != std::string_view::npos;
 }
 
 bool stays_behind_or_is_key(std::string_view name) {
@@ -23,8 +23,7 @@ bool stays_behind_or_is_key(std::string_view name) {
 
 bool stays_behind_for_tenants(std::string_view name) {
   return stays_behind_or_is_key(name) || name == "api-key" || name == "cookie" || name.ends_with("priority") ||
-         name.ends_with("-rank") || name.starts_with("x-prefiller-") || name == "x-envoy-original-dst-host" ||
-         name == "x-selected-model";
+         name.ends_with("-rank") || name.starts_with("x-prefiller-") || name == "x-selected-model";
 }
 
 }  // namespace

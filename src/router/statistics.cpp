@@ -1,6 +1,7 @@
 #include "router/statistics.h"
 
 #include <mutex>
+#include <numeric>
 
 #include "metrics/series.h"
 
@@ -13,12 +14,22 @@ using metrics::Registry;
 using metrics::Series;
 using metrics::set_gauge;
 
+// Only replicas that could take each other's requests are compared.
+double skew_of(const std::vector<Levels::Replica>& replicas) {
+  std::map<std::string_view, std::vector<double>> groups;
+  for (const Levels::Replica& replica : replicas) {
+    if (replica.available) groups[replica.group].push_back(replica.recent_picks);
+  }
+  double skew = 1;
+  for (const auto& [name, picks] : groups) {
+    const double mean = std::reduce(picks.begin(), picks.end()) / static_cast<double>(picks.size());
+    if (mean > 0) skew = std::max(skew, std::ranges::max(picks) / mean);
+  }
+  return skew;
+}
+
 void add_levels(const Levels& levels, Registry& registry) {
-  double most_picks = 0;
-  double all_picks = 0;
   for (const Levels::Replica& replica : levels.replicas) {
-    most_picks = std::max(most_picks, replica.recent_picks);
-    all_picks += replica.recent_picks;
     set_gauge(registry, "reckon_replica_indexed_tokens", "Tokens that a replica is thought to have cached.",
               replica.indexed_tokens, {{"replica", replica.url}});
     set_gauge(registry, "reckon_replica_kv_events",
@@ -29,8 +40,8 @@ void add_levels(const Levels& levels, Registry& registry) {
     set_gauge(registry, "reckon_replica_up", "1 if a replica is healthy and not ejected.", replica.available ? 1 : 0,
               {{"replica", replica.url}});
   }
-  set_gauge(registry, "reckon_replica_skew", "The busiest replica's recent requests over the mean.",
-            all_picks > 0 ? most_picks * static_cast<double>(levels.replicas.size()) / all_picks : 1);
+  set_gauge(registry, "reckon_replica_skew", "The busiest replica's recent requests over its pool's mean.",
+            skew_of(levels.replicas));
   set_gauge(registry, "reckon_prefix_index_bytes", "The size of the prefix index.", levels.index_bytes);
   set_gauge(registry, "reckon_queued_requests", "Requests waiting for room on a replica.", levels.queued);
   set_gauge(registry, "reckon_audit_failing", "1 while the audit log cannot be written.", levels.audit_failing ? 1 : 0);

@@ -21,6 +21,7 @@ struct Levels {
     size_t indexed_tokens = 0;
     bool has_kv_events = false;
     double recent_picks = 0;
+    std::string group;  // Its model and pool.
   };
 
   std::vector<Replica> replicas;

@@ -28,12 +28,16 @@ router::Levels Admin::levels() {
                         .audit_failing = router_.audit.is_failing(),
                         .store_up = status_().store_up,
                         .discovery_failing = status_().discovery_failing};
+  std::map<ReplicaId, std::string> groups;
+  for (const fleet::Model& model : snapshot->catalog.models()) {
+    for (const auto& [id, pool] : model.pools) groups.try_emplace(id, concat(model.name(), " ", pool));
+  }
   router_.dispatcher.with([&](const schedule::Scheduler& scheduler) {
     levels.queued = scheduler.queued();
     for (const auto& [id, replica] : snapshot->catalog.replicas()) {
       const auto& state = scheduler.replicas().at(id);
       levels.replicas.push_back({replica.name, state.in_flight(), state.is_available(Clock::now()),
-                                 state.index().tokens(), state.is_mirrored(), state.recent_picks()});
+                                 state.index().tokens(), state.is_mirrored(), state.recent_picks(), groups[id]});
       levels.index_bytes += state.index().bytes();
     }
   });

@@ -35,8 +35,7 @@ Task<> forget(const ActionContext& context) {
   const config::Tenant* tenant = snapshot->config.tenancy.named(context.target);
   if (tenant == nullptr)
     fail(Fault::kNotFound, "there is no tenant " + quote(context.target), "", "name one of the tenants view");
-  if (!tenant->group.empty()) context.router.orders.give("epoch/" + tenant->cache_owner(), random_hex(16));
-  context.router.orders.give("epoch/tenant/" + tenant->name, random_hex(16));
+  context.router.orders.give({"epoch/" + tenant->cache_owner(), "epoch/tenant/" + tenant->name}, random_hex(16));
   context.out.field("note",
                     "Its cached blocks can no longer be hit, but stay in replicas' memory until they are evicted or "
                     "reset. Stored responses stay until a replica restarts.");
@@ -44,7 +43,7 @@ Task<> forget(const ActionContext& context) {
 }
 
 Task<> close(const ActionContext& context, std::string closure) {
-  context.router.orders.give("replica/" + replica_of(context).name, std::move(closure));
+  context.router.orders.give({"replica/" + replica_of(context).name}, closure);
   co_return;
 }
 
@@ -100,12 +99,15 @@ Task<> set_weight(const ActionContext& context, std::optional<double> weight, st
   if (!(weight >= 0 && weight <= 1))
     fail(Fault::kBadInput, "the weight is missing or out of range", "", "give one from 0 to 1");
   if (weight > 0) context.router.trials.restart(rollout);
-  context.router.orders.give(rollout.key, concat(*weight, why));
+  context.router.orders.give({rollout.key}, concat(*weight, why));
   context.out.field("weight", *weight);
   co_return;
 }
 
 Task<> explain(const ActionContext& context) {
+  if (const json::Value price = context.request["price"];
+      price.is_set() && !(price.number() >= 0 && price.number() <= 1000))
+    fail(Fault::kBadInput, "the price is out of range", "", "give a number from 0 to 1000");
   const net::Head head{.method = "POST", .target = "/v1/chat/completions"};
   const std::string question[] = {context.target};
   net::Event woken(context.loop);

@@ -66,7 +66,9 @@ net::Task<router::Answer> answer_admin(router::Router& router, const HostPort& l
   const auto snapshot = router.snapshot();
   const Result<std::string> by = authorize(snapshot->config.admin, listen, request.head(), operates);
   if (!by) {
-    if (operates) audit_action(router, *action, "unknown", "", by.error().fault == Fault::kBadKey ? 401 : 403);
+    const Result<std::string> reader = authorize(snapshot->config.admin, listen, request.head(), /*operates=*/false);
+    if (operates)
+      audit_action(router, *action, reader ? *reader : "unknown", "", by.error().fault == Fault::kBadKey ? 401 : 403);
     co_return router::error_answer("", by.error());
   }
   if (request.head().method == "GET" && name == "openapi.json")

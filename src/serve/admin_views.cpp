@@ -10,7 +10,9 @@ using router::Router;
 
 void overview(Router& router, Writer& out) {
   const auto snapshot = router.snapshot();
-  out.field("config", snapshot->config.version)
+  if (const auto share = snapshot->config.reasoning.share) out.field("share", *share);
+  out.field("now", std::chrono::system_clock::now().time_since_epoch() / 1s)
+      .field("config", snapshot->config.version)
       .field("shadow", snapshot->config.shadow)
       .field("price", snapshot->config.reasoning.price);
   out.field("holdout", snapshot->config.reasoning.holdout)

@@ -160,13 +160,18 @@ class Application {
     if (is_second) return;
     log::info("draining: open requests may finish; a second signal ends them");
     server_->drain();
-    if (envoy_server_) envoy_server_->drain();
+    // Envoy does not try another processor for a request, so its health checks must find out first.
+    if (envoy_server_) envoy_closing_ = Clock::now() + router_.snapshot()->config.envoy.notice;
   }
 
   net::Task<> supervise() {
     Instant next_prune;
-    while (!drain_deadline_ || (connections() > 0 && Clock::now() < *drain_deadline_)) {
+    while (!drain_deadline_ || ((connections() > 0 || envoy_closing_) && Clock::now() < *drain_deadline_)) {
       co_await net::sleep(control_, kTick);
+      if (envoy_closing_ && Clock::now() >= *envoy_closing_) {
+        envoy_closing_.reset();
+        envoy_server_->drain();
+      }
       keys_.tick();
       exporter_.tick();
       if (envoy_server_) standing_.is_ready = admin_.obstacle().empty();
@@ -240,6 +245,7 @@ class Application {
   std::unique_ptr<net::Server> admin_server_;
   std::unique_ptr<net::Server> envoy_server_;
   std::optional<Instant> drain_deadline_;
+  std::optional<Instant> envoy_closing_;
   std::set<std::string> described_;
 };
 

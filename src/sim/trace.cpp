@@ -1,6 +1,7 @@
 #include "sim/trace.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "base/hash.h"
@@ -10,14 +11,15 @@
 namespace reckon::sim {
 namespace {
 
-constexpr int64_t kLongestPrompt = 100'000'000;
+constexpr double kLongestPrompt = 1e8;
+constexpr double kLatestTimestamp = 1e13;
 constexpr uint32_t kLongestSessionPrompt = 131'072;
 constexpr double kLongestPause = 300;
 constexpr size_t kSessionBlockTokens = 256;
 
 double number(const json::Row& row, std::string_view name, double least) {
   const std::optional<double> value = row[name].number();
-  if (!value || !(*value >= least) || (name != "timestamp" && *value > kLongestPrompt)) {
+  if (!value || !(*value >= least) || *value > (name == "timestamp" ? kLatestTimestamp : kLongestPrompt)) {
     row.reject(concat("it has no usable \"", name, "\""),
                R"(write rows like {"timestamp": 0, "input_length": 600, "output_length": 50, "hash_ids": [0, 1]})");
   }
@@ -39,11 +41,16 @@ std::vector<TracedRequest> read_session(const json::Row& row) {
   const size_t joined = std::max<size_t>(1, kSessionBlockTokens / static_cast<size_t>(number(row, "block_size", 1)));
   std::vector<TracedRequest> session;
   for (const json::Value turn : row["requests"].items()) {
-    const int64_t prompt = turn["in"].integer().value_or(0);
+    const auto read = [&](std::string_view name, double most) {
+      const std::optional<double> value = turn[name].number();
+      if (turn[name].is_set() && (!value || !std::isfinite(*value)))
+        row.reject(concat("a request's \"", name, "\" is ", quote(turn[name].raw())), "write a number");
+      return std::clamp(value.value_or(0), 0.0, most);
+    };
+    const auto prompt = static_cast<uint32_t>(read("in", kLongestPrompt));
     if (prompt < 1 || prompt > kLongestSessionPrompt) continue;
-    TracedRequest request{
-        std::clamp(turn["think_time"].number().value_or(0), 0.0, kLongestPause), static_cast<uint32_t>(prompt),
-        static_cast<uint32_t>(std::clamp<int64_t>(turn["out"].integer().value_or(1), 1, kLongestSessionPrompt))};
+    TracedRequest request{read("think_time", kLongestPause), prompt,
+                          std::max(1U, static_cast<uint32_t>(read("out", kLongestSessionPrompt)))};
     size_t seen = 0;
     for (const json::Value run : turn["hash_runs"].items()) {
       const int64_t first = run.at(0).integer().value_or(0);

@@ -44,10 +44,13 @@ std::string Orders::get(std::string_view key) const {
   return found != orders->end() ? found->second.value : "";
 }
 
-void Orders::give(const std::string& key, std::string value) {
+void Orders::give(const std::vector<std::string>& keys, const std::string& value) {
   const int64_t now = std::chrono::system_clock::now().time_since_epoch() / 1us;
   const std::shared_ptr<const All> orders = all();
-  merge({{key, {std::move(value), orders->contains(key) ? std::max(now, orders->at(key).time + 1) : now}}});
+  All given;
+  for (const std::string& key : keys)
+    given[key] = {value, orders->contains(key) ? std::max(now, orders->at(key).time + 1) : now};
+  merge(given);
 }
 
 void Orders::merge(const All& others) {

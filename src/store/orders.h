@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <vector>
 
 namespace reckon::store {
 
@@ -27,7 +28,7 @@ class Orders {
   [[nodiscard]] std::shared_ptr<const All> all() const;
 
   // Both take effect even if the file cannot be written, and then throw a Failure.
-  void give(const std::string& key, std::string value);
+  void give(const std::vector<std::string>& keys, const std::string& value);
   void merge(const All& others);
 
  private:

@@ -27,7 +27,10 @@ def cluster(tmp_path_factory):
     made = Cluster(tmp_path_factory.mktemp("cluster"), ["--watch-cache=false", "--etcd-compaction-interval=1s"])
     rule = {"apiGroups": ["discovery.k8s.io"], "resources": ["endpointslices"], "verbs": ["list", "watch"]}
     made.call("POST", RBAC + "/roles", {"metadata": {"name": "reckon"}, "rules": [rule]})
-    binding = {"roleRef": {"kind": "Role", "name": "reckon"}, "subjects": [{"kind": "ServiceAccount", "name": "reckon"}]}
+    binding = {
+        "roleRef": {"kind": "Role", "name": "reckon"},
+        "subjects": [{"kind": "ServiceAccount", "name": "reckon"}],
+    }
     made.call("POST", RBAC + "/rolebindings", {"metadata": {"name": "reckon"}, **binding})
     yield made
     made.stop()
@@ -46,7 +49,9 @@ def put_slice(cluster, service, name, ready, leaving=()):
     metadata = {"name": f"{service}-{name}", "labels": {"kubernetes.io/service-name": service}}
     if cluster.call("PATCH", f"{SLICES}/{service}-{name}", {"endpoints": endpoints})[0] == 404:
         # Only this type may hold loopback addresses.
-        status, reply = cluster.call("POST", SLICES, {"metadata": metadata, "addressType": "FQDN", "endpoints": endpoints})
+        status, reply = cluster.call(
+            "POST", SLICES, {"metadata": metadata, "addressType": "FQDN", "endpoints": endpoints}
+        )
         assert status == 201, reply
 
 
@@ -154,7 +159,9 @@ def test_an_expired_version_brings_a_new_list(cluster, pods, serve, replica):
         version = call.target.rsplit("=", 1)[1]
         put_slice(cluster, "late", "a", pods[:2])
         put_slice(cluster, "late", "a", pods[:3])
-        eventually(lambda: cluster.call("GET", f"{SLICES}?resourceVersionMatch=Exact&resourceVersion={version}")[0] == 410)
+        eventually(
+            lambda: cluster.call("GET", f"{SLICES}?resourceVersionMatch=Exact&resourceVersion={version}")[0] == 410
+        )
         answers.append(cluster.call("GET", call.target)[1])
         call.stream([json.dumps(answers[0]).encode() + b"\n"])
 

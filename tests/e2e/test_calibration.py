@@ -72,6 +72,31 @@ def test_train_keeps_a_better_predictor(tmp_path):
     assert (tmp_path / "out/reasoning.safetensors").read_bytes() == before
 
 
+@pytest.mark.parametrize(
+    ("table", "asked", "reply"),
+    [
+        ("question,A,B,answer\nWhich?,red,blue,blue", "B. blue", "Answer: B"),
+        ("question,options,answer\nWhich?,red | blue,B", "B. blue", "Answer: B"),
+        ('question,options,answer\nWhich?,"[""red"",""blue""]",blue', "B. blue", "Answer: B"),
+        ('question,answer\nHow many?,"2 * 9 = 18\n#### 18"', "How many?", "Answer: 18"),
+    ],
+)
+def test_options_and_worked_answers_are_graded(endpoint, tmp_path, table, asked, reply):
+    (tmp_path / "q.csv").write_text(table)
+    endpoint.behaviour = lambda call: call.reply({"choices": [{"message": {"content": reply}}]})
+    run("eval", tmp_path / "q.csv", "--endpoint", endpoint.url, "--outcomes", tmp_path / "o.jsonl")
+    assert asked in endpoint.calls[0].json()["messages"][0]["content"]
+    assert json.loads((tmp_path / "o.jsonl").read_text())["modes"]["on"]["correct"]
+
+
+@pytest.mark.parametrize("tokens", ["1200", "1,200", "1.200", "1 200", "1200,0"])
+def test_token_counts_may_have_separators(tmp_path, tokens):
+    rows = "".join(f"Question {n};1;1;10;{tokens};test\n" for n in range(4))
+    (tmp_path / "o.csv").write_text("prompt;off_correct;on_correct;off_tokens;on_tokens;split\n" + rows)
+    table = json.loads(run("eval", tmp_path / "o.csv", "--json").stdout.splitlines()[-1])
+    assert {row["tokens"] for row in table["rows"] if row["policy"] == "always"} == {1200}
+
+
 def test_eval_runs_live_and_replays(endpoint, questions, tmp_path):
     live = ["--endpoint", endpoint.url, "--outcomes", tmp_path / "o.jsonl", "--plot", tmp_path / "p.svg"]
     table = json.loads(run("eval", questions, *live, "--json").stdout.splitlines()[-1])

@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -182,7 +183,8 @@ def test_what_a_client_gets_without_reckon(serve, replica, front, trouble, mode,
     status = envoy.send(chat()).status
     if trouble == "slow":
         router.process.send_signal(signal.SIGCONT)
-    if fails_open and (trouble, mode) != ("slow", "duplex"):
+    # In full duplex, Envoy goes on only if it learns of the failure before it has handed over the body.
+    if fails_open and (mode == "buffered" or (trouble, status) == ("down", 200)):
         assert status == 200 and backend.calls[0].json() == chat()
     else:
         assert status == (500 if trouble == "down" else 504) and not backend.calls
@@ -202,14 +204,16 @@ def test_restarting_one_of_two_routers_loses_no_request(serve, replica, front):
             call.chunk(piece)
 
     backend.behaviour = hold_streams
-    routers = [serve(backend, arguments=EXT_PROC) for _ in range(2)]
+    routers = [serve(backend, arguments=EXT_PROC, ext_proc={"notice": "3s"}) for _ in range(2)]
     envoy = front(*routers)
     with envoy.begin(chat(stream=True)) as stream:
         read_until(stream, b"data:")
         busy = next(router for router in routers if router.metric("reckon_replica_in_flight"))
         busy.process.terminate()
         with ThreadPoolExecutor(4) as pool:
-            assert set(pool.map(lambda _: envoy.send(chat()).status, range(200))) == {200}
+            end = time.monotonic() + 4
+            while time.monotonic() < end:
+                assert set(pool.map(lambda _: envoy.send(chat()).status, range(8))) == {200}
         release.set()
         read_until(stream, b"[DONE]")
     assert busy.process.wait(20) == 0

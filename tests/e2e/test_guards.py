@@ -36,6 +36,8 @@ def placements(text):
         ("/v1/chat/completions", {"messages": [{"role": "system", "content": text}, hello]}, False),
         ("/v1/chat/completions", {"messages": [hello], "tools": [tool]}, False),
         ("/v1/chat/completions", {"messages": [hello], "documents": [{"text": text}]}, False),
+        ("/v1/chat/completions", {"messages": [hello], "documents": [{"name": text}]}, False),
+        ("/v1/chat/completions", {"messages": [hello], "tools": [{"type": "function", "status": text}]}, False),
         ("/v1/chat/completions", {"messages": [user(text), said("No."), hello]}, True),
         ("/v1/chat/completions", {"messages": [hello, {"role": "assistant", "tool_calls": [call]}, hello]}, True),
         ("/v1/chat/completions", {"messages": [hello, {"role": "tool", "tool_call_id": "c", "content": text}]}, True),

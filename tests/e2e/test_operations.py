@@ -43,6 +43,33 @@ def test_the_chain_names_the_first_record_that_was_tampered_with(serve, replica)
         assert problem in verify(router)["problem"]
 
 
+def test_a_new_secret_begins_a_new_chain_and_keeps_the_old(serve, replica):
+    router = serve(replica(), secret="the first secret, which is long")
+    router.send(chat())
+    router.audit(1)
+    router.write_config({**router.config, "secret": "the second secret, which is long"})
+    router.process.send_signal(signal.SIGHUP)
+    eventually(lambda: "reloaded" in router.log())
+    router.send(chat())
+    eventually(lambda: "a new chain begins" in router.log())
+    old = router.audit_path.with_name(router.audit(2)[0]["earlier"])
+    assert run("audit", "verify", "--config", router.config_path).returncode == 0
+    assert run("audit", "verify", old, env={"RECKON_SECRET": "the first secret, which is long"}).returncode == 0
+
+
+def test_switching_all_traffic_is_rolled_back_against_what_came_before(serve, replica):
+    blue, green = replica(), replica()
+    green.behaviour = lambda call: call.reply({}, 500)
+    rollout = {"name": "green", "weight": 0, "pool": "green", "rollback": {"min_requests": 10}}
+    models = [{"name": MODEL, "pools": {"blue": blue.url, "green": green.url}}]
+    router = serve(models=models, rollouts=[rollout], health={"failures": 1000})
+    for n in range(40):
+        if n == 15:
+            router.api("promote", "green")
+        assert router.send(chat(f"Customer {n}")).status == 200
+    assert router.api("rollouts").json()["rollouts"][0]["rolled_back_for"] == "errors"
+
+
 def test_the_chain_outlasts_rotation_retention_and_a_kill(serve, replica, request):
     router = serve(replica(), audit={"path": "audit.jsonl", "file_size": "2KB", "keep_files": 3})
     for _ in range(40):
@@ -82,7 +109,11 @@ def test_the_admin_api_needs_a_token_of_the_right_scope_and_no_other_site(serve,
     router = serve(one, admin=TOKENS)
     assert [router.api("fleet", headers=key_of(name)).status for name in ("x", "read", "operate")] == [401, 200, 200]
     assert [router.api("drain", one.url, key_of(name)).status for name in ("x", "read", "operate")] == [401, 403, 200]
-    assert [(record["by"], record["status"]) for record in router.audit(3)] == [("unknown", 401), ("unknown", 403), ("operate", 200)]
+    assert [(record["by"], record["status"]) for record in router.audit(3)] == [
+        ("unknown", 401),
+        ("unknown", 403),
+        ("operate", 200),
+    ]
     local = serve(one)
     for headers in [{"Origin": "http://other.example"}, {"Host": "other.example"}, {"Sec-Fetch-Site": "cross-site"}]:
         assert local.api("drain", one.url, headers).status == local.api("decisions", headers=headers).status == 403
@@ -157,11 +188,19 @@ def test_a_prompt_rolls_out_by_conversation_and_back_by_one_command(serve, repli
 
 @pytest.mark.parametrize("fault", ["errors", "latency", None])
 def test_a_pool_that_does_worse_is_rolled_back(serve, replica, fault):
+    """A 4xx is no fault of the pool's."""
     blue, green = replica(), replica()
-    if fault:
-        green.behaviour = (lambda c: c.reply({}, 400)) if fault == "errors" else lambda c: (time.sleep(0.2), behave(c))
+    green.behaviour = {
+        "errors": lambda call: call.reply({}, 500),
+        "latency": lambda call: (time.sleep(0.2), behave(call)),
+        None: lambda call: call.reply({}, 400),
+    }[fault]
     rollout = {"name": "green", "weight": 0.5, "pool": "green", "rollback": {"min_requests": 10, "latency": 4}}
-    router = serve(models=[{"name": MODEL, "pools": {"blue": blue.url, "green": green.url}}], rollouts=[rollout])
+    router = serve(
+        models=[{"name": MODEL, "pools": {"blue": blue.url, "green": green.url}}],
+        rollouts=[rollout],
+        health={"failures": 1000},
+    )
     for n in range(100):
         router.send(chat(f"Customer {n}"))
     shown = router.api("rollouts").json()["rollouts"][0]

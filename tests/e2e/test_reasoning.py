@@ -94,7 +94,9 @@ def test_a_tool_loop_keeps_its_mode_and_model(serve, replica):
         assert [headers[f"x-reckon-{name}"] for name in ("model", "reasoning", "why")] == ["Qwen3-big", "on", why]
 
 
-@pytest.mark.parametrize(("name", "lines", "last"), [("gpt-oss", 20_000, "high"), ("gpt-oss", 1, "low"), (MODEL, 20_000, "off")])
+@pytest.mark.parametrize(
+    ("name", "lines", "last"), [("gpt-oss", 20_000, "high"), ("gpt-oss", 1, "low"), (MODEL, 20_000, "off")]
+)
 def test_a_flip_at_the_head_must_pay_for_the_cache(serve, replica, name, lines, last):
     router = serve(models=[{"name": name, "replicas": [replica(name).url]}])
     decision(router, chat(PROOF))
@@ -108,7 +110,12 @@ def kwargs(**values):
 @pytest.mark.parametrize(
     ("name", "server", "off", "on"),
     [
-        ("Qwen3.8-27B", "vllm", kwargs(enable_thinking=False), {**kwargs(enable_thinking=True), "reasoning_effort": "xhigh"}),
+        (
+            "Qwen3.8-27B",
+            "vllm",
+            kwargs(enable_thinking=False),
+            {**kwargs(enable_thinking=True), "reasoning_effort": "xhigh"},
+        ),
         ("DeepSeek-V4.1", "sglang", kwargs(thinking=False), {**kwargs(thinking=True), "reasoning_effort": "high"}),
         ("zai-org/GLM-4.6", "vllm", kwargs(enable_thinking=False), kwargs(enable_thinking=True)),
         ("GLM-5.3", "vllm", {"reasoning_effort": "low"}, {"reasoning_effort": "high"}),
@@ -117,14 +124,22 @@ def kwargs(**values):
         ("Seed-OSS-36B", "vllm", kwargs(thinking_budget=0), kwargs(thinking_budget=-1)),
         ("Mistral-Small-4", "vllm", {"reasoning_effort": "none"}, {"reasoning_effort": "high"}),
         ("qwen3:8b", "library", {"reasoning_effort": "none"}, {"reasoning_effort": "high"}),
-        ("DeepSeek-V3.1", "llamacpp", kwargs(thinking=False, enable_thinking=False), kwargs(thinking=True, enable_thinking=True)),
+        (
+            "DeepSeek-V3.1",
+            "llamacpp",
+            kwargs(thinking=False, enable_thinking=False),
+            kwargs(thinking=True, enable_thinking=True),
+        ),
         ("claude-opus-4-6", "x", {"thinking": {"type": "disabled"}}, {"thinking": {"type": "adaptive"}}),
     ],
 )
 def test_always_and_never_on_each_family_and_server(serve, replica, name, server, off, on):
     one = replica(name)
     one.listing[0]["owned_by"] = server
-    rules = [{"name": mode, "when": {"headers": {"X-Mode": mode}}, "then": {"reasoning": mode}} for mode in ("never", "always")]
+    rules = [
+        {"name": mode, "when": {"headers": {"X-Mode": mode}}, "then": {"reasoning": mode}}
+        for mode in ("never", "always")
+    ]
     router = serve(models=[{"name": name, "replicas": [one.url]}], rules=rules)
     for mode in ("never", "always"):
         router.send(chat(), headers={"x-mode": mode})

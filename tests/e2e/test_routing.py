@@ -50,7 +50,12 @@ def test_bytes_that_are_not_edited_arrive_as_sent(serve, replica):
 
 def test_passthrough_changes_and_classifies_nothing(serve, replica):
     backend = replica()
-    router = serve(backend, reasoning={"mode": "passthrough"}, classifier={"models": "missing"}, guards={"pii": "off", "injection": "off"})
+    router = serve(
+        backend,
+        reasoning={"mode": "passthrough"},
+        classifier={"models": "missing"},
+        guards={"pii": "off", "injection": "off"},
+    )
     body = json.dumps(chat(PROOF, model=MODEL, stream=True)).encode()
     assert "x-reckon-category" not in router.send(body).headers
     assert backend.calls[0].body == body

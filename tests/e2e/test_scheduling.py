@@ -18,7 +18,9 @@ ROUTES = {"/v1/chat/completions": "messages", "/v1/responses": "input", "/v1/mes
 def where(router, replicas, body, *arguments, **options):
     marker = json.dumps(body.get("messages") or body.get("input")).encode()
     assert router.send(body, *arguments, **options).status == 200
-    return max((call.number, index) for index, one in enumerate(replicas) for call in one.calls if marker in call.body)[1]
+    return max((call.number, index) for index, one in enumerate(replicas) for call in one.calls if marker in call.body)[
+        1
+    ]
 
 
 def converse(router, replicas, number, opening=(), path="/v1/chat/completions", **options):
@@ -32,7 +34,9 @@ def converse(router, replicas, number, opening=(), path="/v1/chat/completions", 
 
 @pytest.mark.threads
 @pytest.mark.parametrize("workers", [1, 8])
-@pytest.mark.parametrize(("opening", "path"), [([], "/v1/messages"), ([], "/v1/responses"), ([SYSTEM], "/v1/chat/completions")])
+@pytest.mark.parametrize(
+    ("opening", "path"), [([], "/v1/messages"), ([], "/v1/responses"), ([SYSTEM], "/v1/chat/completions")]
+)
 def test_conversations_stay_and_the_load_spreads(serve, replica, workers, opening, path):
     replicas = [replica() for _ in range(4)]
     router = serve(*replicas)
@@ -62,7 +66,10 @@ def test_the_policy_changes_with_a_reload_and_back(serve, replica):
         router.write_config({**router.config, "scheduling": {"policy": policy}})
         router.process.send_signal(signal.SIGHUP)
         eventually(lambda count=count: router.metric("reckon_config_reloads_total", result="ok") == count)
-        assert len({where(router, replicas, chat(f"{policy} {n}"), headers={"X-Session-ID": policy}) for n in range(6)}) == expected
+        assert (
+            len({where(router, replicas, chat(f"{policy} {n}"), headers={"X-Session-ID": policy}) for n in range(6)})
+            == expected
+        )
 
 
 def test_metrics_steer_requests_to_room_and_to_a_loaded_adapter(serve, replica):
@@ -95,7 +102,9 @@ class Publisher:
         self.context, self.batches, self.one = zmq.Context(), [], one
         self.live, self.replay = self.context.socket(zmq.XPUB), self.context.socket(zmq.ROUTER)
         ports = [socket.bind_to_random_port("tcp://127.0.0.1") for socket in (self.live, self.replay)]
-        one.pages["/kv_event_sources"] = {"0": {"endpoint": f"tcp://*:{ports[0]}", "replay_endpoint": f"tcp://*:{ports[1]}"}}
+        one.pages["/kv_event_sources"] = {
+            "0": {"endpoint": f"tcp://*:{ports[0]}", "replay_endpoint": f"tcp://*:{ports[1]}"}
+        }
         one.behaviour = lambda c: c.reply({"tokens": self.tokens(c.json())}) if c.target == "/tokenize" else behave(c)
 
     @staticmethod
@@ -154,12 +163,26 @@ def test_kv_events_say_what_is_really_cached(serve, replica, request):
 
 
 def test_simulate_is_repeatable_and_names_a_bad_row(tmp_path):
-    rows = [{"timestamp": 100 * n, "input_length": 9000, "output_length": 40, "hash_ids": [n % 29 * 100 + i for i in range(18)]} for n in range(400)]
+    rows = [
+        {
+            "timestamp": 100 * n,
+            "input_length": 9000,
+            "output_length": 40,
+            "hash_ids": [n % 29 * 100 + i for i in range(18)],
+        }
+        for n in range(400)
+    ]
     trace = tmp_path / "trace.jsonl"
     trace.write_text("".join(json.dumps(row) + "\n" for row in rows))
     command = ["simulate", trace, "--policy", "auto,round-robin", "--json"]
     ours, blind = json.loads(run(*command).stdout)["rows"]
     assert ours["hit_rate"] > 0.9 > blind["hit_rate"]
     assert run(*command, "--threads", 1).stdout == run(*command).stdout
-    trace.write_text('{"timestamp": 0}')
-    assert 'line 1' in run(*command).stderr
+    assert abs(ours["predicted"] - ours["hit_rate"]) < 0.05 and "preempted" in run(*command[:-1]).stdout
+    for row in [
+        {"timestamp": 0},
+        {**rows[0], "timestamp": float("inf")},
+        {"block_size": 64, "requests": [{"in": "x"}]},
+    ]:
+        trace.write_text(json.dumps(row))
+        assert "line 1" in run(*command).stderr

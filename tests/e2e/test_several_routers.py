@@ -64,7 +64,7 @@ def test_routers_agree_on_new_prefixes_without_talking(serve, replica):
 @pytest.mark.threads
 def test_a_quota_holds_across_three_routers(serve, replica, store):
     backend = replica()
-    settings = tenants(a={"requests_per_minute": 100})
+    settings = tenants(a={"limits": {"requests_per_minute": 100}})
     routers = [serve(backend, valkey=store.settings, **settings) for _ in range(3)]
     await_news(*routers)
     with ThreadPoolExecutor(3) as pool:
@@ -78,9 +78,11 @@ def test_a_quota_holds_across_three_routers(serve, replica, store):
 def test_open_requests_count_everywhere_until_their_router_dies(serve, replica, store):
     backend = replica()
     backend.behaviour = lambda call: (
-        (call.begin_stream(), call.chunk(b"data: 1\n\n"), call.await_close()) if call.json().get("stream") else behave(call)
+        (call.begin_stream(), call.chunk(b"data: 1\n\n"), call.await_close())
+        if call.json().get("stream")
+        else behave(call)
     )
-    settings = tenants("b", a={"concurrency": 1})
+    settings = tenants("b", a={"limits": {"concurrency": 1}})
     doomed, other = (serve(backend, valkey=store.settings, **settings) for _ in range(2))
     with doomed.begin(chat(stream=True), headers=A) as stream:
         read_until(stream, b"data: 1")
@@ -94,7 +96,11 @@ def test_open_requests_count_everywhere_until_their_router_dies(serve, replica, 
 def test_orders_spread_and_catch_up_after_an_outage(serve, replica, store):
     bad, good = replica(), replica()
     rollouts = [{"name": "hashing", "policy": "prefix-hash", "weight": 0.5}]
-    settings = {"valkey": store.settings, "rollouts": rollouts, **tenants("a", b={"requests_per_minute": 10})}
+    settings = {
+        "valkey": store.settings,
+        "rollouts": rollouts,
+        **tenants("a", b={"limits": {"requests_per_minute": 10}}),
+    }
     first, second = routers = [serve(bad, good, **settings) for _ in range(2)]
 
     def salt(router):
@@ -120,7 +126,7 @@ def test_orders_spread_and_catch_up_after_an_outage(serve, replica, store):
 
 
 def test_no_request_waits_for_a_store_that_hangs(serve, replica, store):
-    router = serve(replica(), valkey=store.settings, **tenants(a={"requests_per_minute": 1000}))
+    router = serve(replica(), valkey=store.settings, **tenants(a={"limits": {"requests_per_minute": 1000}}))
     await_store([router], 1)
     store.process.send_signal(signal.SIGSTOP)
     assert {router.send(chat(), headers=A).status for _ in range(50)} == {200}

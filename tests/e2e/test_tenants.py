@@ -21,8 +21,16 @@ def test_a_key_names_the_tenant_and_goes_no_further(serve, replica):
     one = replica()
     hashed = {"name": "b", "api_keys": ["SHA256:" + hashlib.sha256(b"key-b").hexdigest()]}
     router = serve(one, secret=SECRET, tenants=[*tenants("a")["tenants"], hashed])
-    for headers in [{}, key_of("c"), {"Authorization": "key-a"}, {"x-api-key": ""}, {"x-api-key": hashed["api_keys"][0]}]:
-        assert router.send(chat(), headers=headers).status == router.send(b"", "/v1/models", "GET", headers).status == 401
+    for headers in [
+        {},
+        key_of("c"),
+        {"Authorization": "key-a"},
+        {"x-api-key": ""},
+        {"x-api-key": hashed["api_keys"][0]},
+    ]:
+        assert (
+            router.send(chat(), headers=headers).status == router.send(b"", "/v1/models", "GET", headers).status == 401
+        )
     assert router.send(chat(), "/v1/messages").json()["error"]["type"] == "authentication_error"
     assert not one.calls
     steering = {"X-Vllm-Priority": "-9", "X-data-parallel-rank": "1", "x-gateway-destination-endpoint": "127.0.0.1:1"}
@@ -34,6 +42,14 @@ def test_a_key_names_the_tenant_and_goes_no_further(serve, replica):
     assert [record["tenant"] for record in records[-2:]] == ["a", "b"]
     written = json.dumps(records) + router.log() + router.admin("/metrics").body.decode()
     assert not any(secret in written for secret in ("key-a", "key-b", SECRET, one.calls[0].json()["cache_salt"]))
+
+
+def test_a_browsers_preflight_needs_no_key_and_carries_nothing(serve, replica):
+    backend = replica()
+    router = serve(models=[{"name": MODEL, "replicas": [backend.url], "api_key": "its own"}], **tenants("a"))
+    reply = router.send(chat(), method="OPTIONS")
+    assert (reply.status, reply.headers["x-reckon-model"]) == (200, None)
+    assert (backend.calls[0].body, backend.calls[0].headers["authorization"]) == (b"", None)
 
 
 def test_salts_part_tenants_on_every_route_and_on_every_router(serve, replica):
@@ -65,9 +81,14 @@ def test_one_tenants_prompt_leaves_no_mark_for_another(serve, replica):
 def test_tokens_are_checked_against_the_issuers_keys(serve, replica):
     one, issuer = replica(), replica()
     keys = {"RS256": rsa.generate_private_key(65537, 2048), "ES256": ec.generate_private_key(ec.SECP256R1())}
-    public = [{**jwt.get_algorithm_by_name(name).to_jwk(key.public_key(), as_dict=True), "kid": name} for name, key in keys.items()]
+    public = [
+        {**jwt.get_algorithm_by_name(name).to_jwk(key.public_key(), as_dict=True), "kid": name}
+        for name, key in keys.items()
+    ]
     issuer.pages["/jwks"] = {"keys": public}
-    router = serve(one, **tenants("a"), identity={"jwt": {"jwks": issuer.url + "/jwks", "issuer": "i", "audience": "r"}})
+    router = serve(
+        one, **tenants("a"), identity={"jwt": {"jwks": issuer.url + "/jwks", "issuer": "i", "audience": "r"}}
+    )
 
     def status(algorithm="RS256", key=keys["RS256"], **changes):
         claims = {"iss": "i", "aud": ["x", "r"], "exp": time.time() + 60, "tenant": "a", **changes}
@@ -82,7 +103,9 @@ def test_tokens_are_checked_against_the_issuers_keys(serve, replica):
 
 @pytest.mark.parametrize(("trusted", "status"), [("127.0.0.0/8", 200), ("10.0.0.0/8", 401)])
 def test_only_a_trusted_proxy_may_name_the_tenant(serve, replica, trusted, status):
-    router = serve(replica(), **tenants("a"), identity={"proxy": {"header": "X-Team", "from": trusted, "api_keys": "key-p"}})
+    router = serve(
+        replica(), **tenants("a"), identity={"proxy": {"header": "X-Team", "from": trusted, "api_keys": "key-p"}}
+    )
     assert router.send(chat(), headers={"x-team": "a", **key_of("p")}).status == status
     assert router.send(chat(), headers={"x-team": "a"}).status == 401
     assert router.send(chat(), headers={"x-team": "z", **key_of("p")}).status == 401
@@ -120,7 +143,9 @@ def test_each_limit_answers_429_and_says_when_to_come_back(serve, replica):
     one, release = replica(), threading.Event()
     limits = {"r": {"requests_per_minute": 2}, "t": {"tokens_per_minute": 600}, "c": {"concurrency": 1}}
     router = serve(one, **tenants("free", **{name: {"limits": own} for name, own in limits.items()}))
-    one.behaviour = lambda call: call.reply({**chat_answer(call)[0], "usage": {"prompt_tokens": 1, "completion_tokens": 999}})
+    one.behaviour = lambda call: call.reply(
+        {**chat_answer(call)[0], "usage": {"prompt_tokens": 1, "completion_tokens": 999}}
+    )
     for name, allowed, wait in (("r", 2, 30), ("t", 1, 40)):
         replies = [(router.send(chat(), headers=key_of(name)), time.sleep(0.05))[0] for _ in range(allowed + 1)]
         assert [reply.status for reply in replies] == [200] * allowed + [429]

@@ -1,59 +1,22 @@
 """Reckon in front of a real vLLM on the CPU. Run by `make test-vllm`, outside CI."""
 
-import os
-import socket
-import subprocess
+import json
 import urllib.request
 
 import anthropic
 import openai
 import pytest
-from harness import GREETING, PROOF, ROOT, Router, chat, eventually
+from harness import GREETING, PROOF, chat, eventually, run
+from real_vllm import MODEL
 
 pytestmark = pytest.mark.timeout(1200)
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-# This model cannot think, so its template shows the switch: like Qwen3's, it adds an empty think block for off.
-TEMPLATE = (
-    "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}<|im_start|>assistant\n"
-    "{% if enable_thinking is false %}<think></think>{% elif enable_thinking is true %}<think>{% endif %}"
-)
-ENVIRONMENT = {
-    "VLLM_NO_USAGE_STATS": "1",
-    "VLLM_CPU_KVCACHE_SPACE": "1",
-    "VLLM_CPU_OMP_THREADS_BIND": "nobind",
-    "VLLM_HOST_IP": "127.0.0.1",
-    "VLLM_SERVER_DEV_MODE": "1",
-    "VLLM_ENABLE_RESPONSES_API_STORE": "1",
-    "GLOO_SOCKET_IFNAME": "lo",
-    "OMP_NUM_THREADS": "1",
-}
 
-
-@pytest.fixture(scope="module")
-def router(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("vllm")
-    (folder / "template.jinja").write_text(TEMPLATE)
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    command = [ROOT / ".venv-vllm/bin/vllm", "serve", MODEL, "--host", "127.0.0.1", "--port", str(port)]
-    command += ["--dtype", "float32", "--max-model-len", "2048", "--enforce-eager"]
-    command += ["--chat-template", folder / "template.jinja"]
-    with (folder / "vllm.log").open("w") as log:
-        vllm = subprocess.Popen(command, stdout=log, stderr=log, env={**os.environ, **ENVIRONMENT})
-    try:
-        started = Router(folder, {}, ["--backend", f"http://127.0.0.1:{port}", "--family", "qwen3"])
-        try:
-            eventually(lambda: started.admin("/readyz").status == 200 or vllm.poll() is not None, seconds=900)
-            assert vllm.poll() is None, (folder / "vllm.log").read_text()[-3000:]
-            started.vllm_url = f"http://127.0.0.1:{port}"
-            with openai.OpenAI(base_url=started.url + "/v1", api_key="none", max_retries=0) as started.openai:
-                yield started
-        finally:
-            started.stop()
-    finally:
-        vllm.terminate()
-        vllm.wait(60)
+@pytest.fixture
+def router(serve, vllms):
+    started = serve(arguments=["--backend", vllms[0], "--family", "qwen3"], reasoning={"min_output_tokens": 1})
+    started.vllm_url = vllms[0]
+    return started
 
 
 @pytest.mark.parametrize(
@@ -125,6 +88,22 @@ def test_a_stored_response_can_be_continued_and_fetched(router):
     assert router.openai.responses.retrieve(name).id == name
     more = router.openai.responses.create(model="auto", input="Go on.", previous_response_id=name, max_output_tokens=2)
     assert more.previous_response_id == name
+
+
+def test_check_finds_the_salt_the_switch_and_the_events(vllms):
+    rows = json.loads(run("check", "--backend", vllms[0], "--family", "qwen3", "--json").stdout)["rows"]
+    assert [row["result"] for row in rows] == ["up", "honoured", "works", "arrive"]
+
+
+def test_calibrate_and_eval_ask_it_in_both_modes(vllms, tmp_path):
+    rows = "".join(f"What is {n} plus {n + 1}?,{2 * n + 1}\n" for n in range(30))
+    (tmp_path / "q.csv").write_text("question,answer\n" + rows)
+    live = [tmp_path / "q.csv", "--endpoint", vllms[0], "--family", "qwen3", "--max-tokens", 10]
+    done = run("calibrate", *live, "--out", tmp_path, "--force")
+    assert done.returncode == 0 and (tmp_path / "reasoning.safetensors").exists(), done.stderr
+    outcomes = [json.loads(line)["modes"] for line in (tmp_path / "outcomes.jsonl").read_text().splitlines()]
+    assert len(outcomes) == 30 and all(0 < one[mode]["tokens"] <= 10 for one in outcomes for mode in ["on", "off"])
+    assert "Measured" in run("eval", *live, "--outcomes", tmp_path / "outcomes.jsonl").stdout
 
 
 def test_its_management_routes_are_out_of_reach(router):

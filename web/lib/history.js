@@ -36,8 +36,8 @@ function summarise(periods, replicas) {
 export function readHistory({ history, replicas }, seconds, now) {
   const step = Math.max(PERIOD_SECONDS, seconds / MOST_STEPS);
   const floor = (/** @type {number} */ time) => Math.floor(time / step) * step;
-  // The browser's clock may be behind the router's. The period under way has too few requests to draw.
-  const last = floor(Math.max(now, history.at(-1)?.time ?? 0) - PERIOD_SECONDS);
+  // The period under way has too few requests to draw.
+  const last = floor(now - PERIOD_SECONDS);
   const oldest = Math.min(floor(history.at(0)?.time ?? last), last - (FEWEST_STEPS - 1) * step);
   const first = Math.max(oldest, last - seconds + step);
   const periods = history.filter((period) => period.time >= first);

@@ -9,8 +9,8 @@
  * @typedef {{time: number, requests: number, switchable: number, thinking: number, saved_tokens: number,
  *   saved_seconds: number, input: number, cached: number, predicted_input: number, predicted_cached: number,
  *   p95: number, most_picks: number}} Period
- * @typedef {{config: string, shadow: boolean, price: number, holdout: number, replicas: number, audit_lost: number,
- *   savings: Saving[], history: Period[]}} Overview
+ * @typedef {{now: number, config: string, shadow: boolean, price: number, holdout: number, replicas: number,
+ *   audit_lost: number, savings: Saving[], history: Period[]}} Overview
  */
 
 /**

@@ -89,7 +89,7 @@ export function open(root) {
   function draw() {
     if (!latest || !isOpen) return;
     const [overview, fleet] = latest;
-    const history = readHistory(overview, range[1], Date.now() / 1000);
+    const history = readHistory(overview, range[1], overview.now);
     const hasTraffic = overview.savings.length + overview.history.length > 0;
     patch(top, warnings(overview), status(overview, fleet, history.whole, range[0]),
       hasTraffic ? savingsCards(overview) : h("div", { class: "card" }, noTraffic()));

@@ -1,0 +1,1 @@
+from fixtures import replica, serve, shell  # noqa: F401
