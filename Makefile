@@ -4,6 +4,10 @@
 .PHONY: bench-encoder bench-kernels bench-text bench-guards bench-presidio bench-proxy bench-fleet
 
 PYTEST := .venv/bin/python -m pytest
+# These tests mostly wait, so three at a time suit even two cores.
+E2E := $(PYTEST) tests/e2e -n 3
+# The checking builds compile each folder as one file, which is several times faster from cold.
+CHECKING := -DRECKON_TESTS=ON -DCMAKE_BUILD_TYPE=Debug -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
 
 # $(call compile,FOLDER,CMAKE OPTIONS,TARGETS)
 compile = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(2) && cmake --build $(1) --target $(3)
@@ -31,7 +35,8 @@ test: build
 	@scripts/setup.sh test
 	$(call compile,build,-DRECKON_TESTS=ON,unit_tests fuzz_targets)
 	ctest --test-dir build --output-on-failure
-	$(PYTEST) tests/e2e
+	build/reckon embed --jsonl /dev/null
+	$(E2E)
 	$(PYTEST) tests/browser
 
 test-cluster: build
@@ -41,13 +46,13 @@ test-cluster: build
 
 test-sanitized:
 	@scripts/setup.sh build test
-	$(call compile,build-asan,-DRECKON_TESTS=ON -DCMAKE_BUILD_TYPE=Debug -DRECKON_SANITIZE=memory-errors,reckon unit_tests)
+	$(call compile,build-asan,$(CHECKING) -DRECKON_SANITIZE=memory-errors,reckon unit_tests)
 	ctest --test-dir build-asan --output-on-failure
-	RECKON=build-asan/reckon $(PYTEST) tests/e2e -m "not numeric"
+	RECKON=build-asan/reckon $(E2E) -m "not numeric"
 
 test-threads:
 	@scripts/setup.sh build test
-	$(call compile,build-tsan,-DCMAKE_BUILD_TYPE=Debug -DRECKON_SANITIZE=thread,reckon)
+	$(call compile,build-tsan,$(CHECKING) -DRECKON_SANITIZE=thread,reckon)
 	RECKON=build-tsan/reckon $(PYTEST) tests/e2e -m threads
 
 test-arm:
@@ -69,12 +74,12 @@ test-vllm: build
 	$(PYTEST) tests/vllm
 
 test-peers: build
-	@scripts/setup.sh test litellm llama
+	@scripts/setup.sh test peers
 	$(PYTEST) tests/peers
 
 lint:
 	@scripts/setup.sh build test arm lint
-	$(call compile,build,-DRECKON_TESTS=ON,rebuild_cache)
+	$(call compile,build-lint,$(CHECKING),wire)
 	scripts/lint.sh
 
 format:
@@ -101,7 +106,7 @@ bench-guards: build
 
 bench-presidio: build
 	@scripts/setup.sh presidio
-	.venv-presidio/bin/python bench/guards.py --presidio $(DATA)
+	.tools/presidio/bin/python bench/guards.py --presidio $(DATA)
 
 bench-fleet: build
 	@scripts/setup.sh proxies

@@ -20,8 +20,8 @@ from servers import CHAT, PROXIES, reckon
 
 MODEL = "Qwen/Qwen3-32B-simulated"
 WORDS = ["path", "open", "read", "list", "test", "call", "file", "loop", "item", "name", "type", "data"]
-QUIET = {"guards": {"pii": "off", "injection": "off"}, "model": MODEL}
-TENANTS = {"secret": "only for this benchmark", "tenants": [{"name": name, "api_keys": name} for name in "ab"]}
+QUIET: dict[str, Any] = {"guards": {"pii": "off", "injection": "off"}, "model": MODEL}
+TENANTS: dict[str, Any] = {"secret": "only for this benchmark", "tenants": [{"name": name, "api_keys": name} for name in "ab"]}
 
 
 @contextlib.contextmanager
@@ -79,7 +79,8 @@ async def play(ports: list[int], sessions: list[list[dict[str, Any]]], users: in
         generator = random.Random(number)
         await asyncio.sleep(seconds / 4 * number / users)
         while True:
-            scope, parts = generator.random(), {}
+            scope = generator.random()
+            parts: dict[int, str] = {}
             for request in generator.choice(sessions)[:25]:
                 ids = [first + i for first, count in request["hash_runs"] for i in range(count)][31::32]
                 parts |= {i: text((scope, i), 512) for i in ids if i not in parts}

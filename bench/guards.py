@@ -76,7 +76,8 @@ def scores(labelled: Sequence[Spans], found: Sequence[Spans]) -> str:
 
     pairs = list(zip(labelled, found, strict=True))
     recall = [hit for truth, own in pairs for hit in hits(truth, [s for s in own if s["type"] in CORE])]
-    return f"{statistics.mean(recall):.2f} / {statistics.mean(hit for truth, own in pairs for hit in hits(own, truth)):.2f}"
+    precision = [hit for truth, own in pairs for hit in hits(own, truth)]
+    return f"{statistics.mean(recall):.2f} / {statistics.mean(precision):.2f}"
 
 
 def presidio(folder: Path) -> None:

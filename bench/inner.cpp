@@ -1,6 +1,7 @@
 // The time of a pick at 64 replicas with a million blocks indexed, and of the screen on one core.
 #include "schedule/scheduler.h"
 
+#include <algorithm>
 #include <cstdio>
 #include <deque>
 

@@ -10,7 +10,8 @@ find src tests bench -name '*.cpp' -o -name '*.h' | xargs clang-format-19 --dry-
 .venv/bin/mypy
 tsc -p tests/browser
 clang-tidy-19 --quiet src/kernels/neon.cpp -- -std=c++20 -Isrc --target=aarch64-linux-gnu -march=armv8.2-a+dotprod
-# Largest first, so that no long one is left to run alone at the end.
-find src tests bench -name '*.cpp' ! -name neon.cpp -printf '%s %p\n' | sort -rn | cut -d' ' -f2 |
-  xargs -P "$(nproc)" -n 1 clang-tidy-19 -p build --quiet 2> >(grep -v 'warnings\? generated' >&2)
+# Each folder is one file here. The outer ones take longest, so they go first.
+grep -oP '"file": "\K[^"]+' build-lint/compile_commands.json | grep -v /wire.dir/ | tac |
+  xargs -d '\n' -P "$(nproc)" -n 1 clang-tidy-19 -p build-lint --config-file=.clang-tidy --quiet \
+    2> >(grep -v 'warnings\? generated' >&2)
 echo "lint: clean"

@@ -66,6 +66,7 @@ target_compile_definitions(reckon PRIVATE RECKON_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 # Only these files are compiled for a particular instruction set; kernels/dispatch.cpp chooses among them.
+set_target_properties(kernels PROPERTIES UNITY_BUILD OFF)
 target_compile_options(kernels PRIVATE -O2 -ffp-contract=fast -fno-math-errno -fno-strict-aliasing)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   target_sources(kernels PRIVATE kernels/avx2.cpp kernels/avx512.cpp)

@@ -9,7 +9,6 @@ namespace {
 using json::Value;
 
 constexpr size_t kBlockBytes = 1024;
-constexpr size_t kBytesPerToken = 4;
 constexpr size_t kMessageBytes = 16;  // What a template puts around one.
 constexpr size_t kImageBytes = 4000;
 

@@ -9,7 +9,7 @@ namespace reckon::api {
 namespace {
 
 constexpr size_t kLongestPlaceholder = 64;
-constexpr size_t kDeepestWalk = 16;
+constexpr size_t kDeepestRestored = 16;
 
 // Inside JSON, such as a tool call's arguments, a value needs that JSON's escapes.
 std::string restored(const Originals& originals, std::string_view text, bool is_json) {
@@ -82,7 +82,7 @@ void StreamRestorer::add_slot(json::Value string, uint64_t channel, size_t offse
 // A channel is one growing text: the same path, under the same indices and kind of event.
 void StreamRestorer::walk(json::Value value, uint64_t channel, size_t offset, size_t depth, bool is_arguments) {
   if (value.is_string()) return add_slot(value, channel, offset, is_arguments);
-  if (depth == kDeepestWalk) return;
+  if (depth == kDeepestRestored) return;
   for (const std::string_view key : {"index", "output_index", "content_index", "summary_index"})
     channel = hash64(value[key].raw(), channel);
   if (depth == 0) channel = hash64(value["type"].raw(), channel);

@@ -10,7 +10,6 @@ namespace {
 
 using json::Value;
 
-constexpr size_t kBytesPerToken = 4;
 constexpr size_t kTokensPerMessage = 4;
 constexpr size_t kTokensPerImage = 1000;
 

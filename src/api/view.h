@@ -10,6 +10,8 @@
 
 namespace reckon::api {
 
+constexpr size_t kBytesPerToken = 4;  // For estimates, where no tokenizer is at hand.
+
 enum class Role : uint8_t { kSystem, kUser, kAssistant, kTool };
 
 Role role_of(json::Value name);

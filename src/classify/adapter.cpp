@@ -9,7 +9,7 @@
 namespace reckon::classify {
 namespace {
 
-constexpr int kFormatVersion = 1;
+constexpr int kAdapterVersion = 1;
 // A window's injection score is the mean of its worst few tokens', so a short attempt does not fade in a long text.
 constexpr size_t kTopTokens = 4;
 
@@ -21,7 +21,7 @@ bool Adapter::is_in(const std::string& folder) {
 }
 
 Adapter::Adapter(const std::string& folder) : file_(concat(folder, kAdapterFile)) {
-  file_.require_format("reckon-adapter", kFormatVersion);
+  file_.require_format("reckon-adapter", kAdapterVersion);
   const std::string names = file_.metadata("pii_labels");
   for (const std::string_view name : split(names, '\n')) labels_.emplace_back(name);
   if (labels_.size() < 2 || labels_.size() > UINT8_MAX) file_.reject("it must have from 2 to 255 PII labels");

@@ -13,7 +13,7 @@ namespace reckon::classify {
 namespace {
 
 // One pass over a block tells which patterns are worth a pass of their own.
-constexpr size_t kBlockBytes = 4096;
+constexpr size_t kSearchedBytes = 4096;
 constexpr size_t kLongestValue = 8192;
 constexpr size_t kCueReach = 48;
 
@@ -115,15 +115,15 @@ std::vector<PiiSpan> Patterns::find(std::string_view text, size_t most) const {
   constexpr size_t kLookAhead = 512;
   std::vector<PiiSpan> found;
   std::vector<int> present;
-  for (size_t begin = 0; begin < text.size() && found.size() < most; begin += kBlockBytes) {
+  for (size_t begin = 0; begin < text.size() && found.size() < most; begin += kSearchedBytes) {
     RE2::Set::ErrorInfo error{};
-    compiled_->any.Match(text.substr(begin, kBlockBytes + kLookAhead), &present, &error);
+    compiled_->any.Match(text.substr(begin, kSearchedBytes + kLookAhead), &present, &error);
     for (size_t i = 0; i < compiled_->patterns.size(); ++i) {
       const Pattern& pattern = compiled_->patterns[i];
       if (pattern.is_built_in && error.kind == RE2::Set::kNoError &&
           std::ranges::count(present, static_cast<int>(i)) == 0)
         continue;
-      compiled_->search(pattern, text, span_of(begin, std::min(text.size(), begin + kBlockBytes)), found);
+      compiled_->search(pattern, text, span_of(begin, std::min(text.size(), begin + kSearchedBytes)), found);
     }
   }
   merge_overlaps(found);

@@ -10,10 +10,10 @@
 namespace reckon::classify {
 namespace {
 
-constexpr std::string_view kFileName = "/reasoning.safetensors";
-constexpr std::string_view kKind = "reckon-reasoning";
+constexpr std::string_view kPredictorFile = "/reasoning.safetensors";
+constexpr std::string_view kPredictorKind = "reckon-reasoning";
 // Changing the cues or how the estimates are combined needs a new one.
-constexpr int kFormatVersion = 1;
+constexpr int kPredictorVersion = 1;
 constexpr std::string_view kNames[] = {"demand", "gain", "cost"};
 
 constexpr float kDemandSlope = 8;
@@ -120,12 +120,12 @@ bool is_near(const Outlook& outlook, double price) {
 
 bool ReasoningModel::is_in(const std::string& folder) {
   std::error_code ignored;
-  return std::filesystem::exists(concat(folder, kFileName), ignored);
+  return std::filesystem::exists(concat(folder, kPredictorFile), ignored);
 }
 
 ReasoningModel ReasoningModel::load(const std::string& folder) {
-  const store::TensorFile file(concat(folder, kFileName));
-  file.require_format(kKind, kFormatVersion);
+  const store::TensorFile file(concat(folder, kPredictorFile));
+  file.require_format(kPredictorKind, kPredictorVersion);
   ReasoningModel model{.encoder_fingerprint = file.metadata("encoder_fingerprint"),
                        .width = parse_number<uint16_t>(file.metadata("width")).value_or(0)};
   const std::string names = file.metadata("subjects");
@@ -139,7 +139,7 @@ ReasoningModel ReasoningModel::load(const std::string& folder) {
 }
 
 void ReasoningModel::save(const std::string& folder) const {
-  store::TensorFileWriter file(kKind, kFormatVersion);
+  store::TensorFileWriter file(kPredictorKind, kPredictorVersion);
   file.set_metadata("subjects", join(subjects, "\n"));
   file.set_metadata("encoder_fingerprint", encoder_fingerprint);
   file.set_metadata("width", concat(width));
@@ -152,7 +152,7 @@ void ReasoningModel::save(const std::string& folder) const {
     add(concat("screen.", kNames[i]), by_screen[i]);
     add(concat("encoder.", kNames[i]), by_encoder[i]);
   }
-  file.save(concat(folder, kFileName));
+  file.save(concat(folder, kPredictorFile));
 }
 
 }  // namespace reckon::classify

@@ -14,7 +14,6 @@ namespace fs = std::filesystem;
 
 constexpr size_t kFormatVersion = 1;
 constexpr size_t kMaxFileBytes = 4 * kMiB;
-constexpr size_t kMany = 100'000'000;
 
 void read_path(const Node& node, const fs::path& folder, std::string& path) {
   node.read(path);

@@ -8,7 +8,6 @@
 namespace reckon::config {
 namespace {
 
-constexpr size_t kMany = 100'000'000;
 constexpr size_t kMostRules = 1024;
 constexpr size_t kMostExamples = 1024;
 

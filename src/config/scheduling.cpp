@@ -9,7 +9,6 @@ Policy read_policy(const Node& node) {
 }
 
 Scheduling read_scheduling(const Node& node) {
-  constexpr size_t kMany = 100'000'000;
   node.allow({"policy", "max_in_flight", "queue", "queue_wait", "hold", "ttft_target", "token_target", "warm_up",
               "poll", "cache_tokens", "balance", "routers"});
   Scheduling scheduling;

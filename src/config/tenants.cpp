@@ -13,7 +13,7 @@ namespace reckon::config {
 namespace {
 
 constexpr size_t kMostTenants = 10'000;
-constexpr size_t kMany = 1'000'000'000'000;
+constexpr size_t kHighestLimit = 1'000'000'000'000;
 constexpr size_t kIndexedDigits = 4;
 constexpr size_t kSafeSecretBytes = 16;
 
@@ -30,9 +30,9 @@ Tenant read_tenant(const Node& node) {
   for (const Node& pool : node["pools"].items()) tenant.pools.push_back({pool.text(), pool.place()});
   const Node& limits = node["limits"];
   limits.allow({"requests_per_minute", "tokens_per_minute", "concurrency"});
-  limits["requests_per_minute"].read(tenant.requests_per_minute, 1, kMany);
-  limits["tokens_per_minute"].read(tenant.tokens_per_minute, 1, kMany);
-  limits["concurrency"].read(tenant.concurrency, 1, kMany);
+  limits["requests_per_minute"].read(tenant.requests_per_minute, 1, kHighestLimit);
+  limits["tokens_per_minute"].read(tenant.tokens_per_minute, 1, kHighestLimit);
+  limits["concurrency"].read(tenant.concurrency, 1, kHighestLimit);
   return tenant;
 }
 

@@ -11,6 +11,8 @@
 
 namespace reckon::config {
 
+constexpr size_t kMany = 100'000'000;  // The bound of a count that has no other.
+
 // Everything here throws a Failure for a value of the wrong kind. A missing or empty node leaves the default.
 class Node {
  public:

@@ -41,6 +41,9 @@ std::string endpoint_of(const Url& url, const std::string& named) {
              : "";
 }
 
+// Where vLLM and llama.cpp show the prompt that messages become.
+constexpr std::pair<const char*, const char*> kRenderers[] = {{"/tokenize", "tokens"}, {"/apply-template", "prompt"}};
+
 }  // namespace
 
 net::Task<net::Fetched> Checker::ask(std::string path, std::string body, Duration timeout) {
@@ -90,12 +93,16 @@ net::Task<Finding> Checker::reasoning_switch() {
   for (size_t i = 0; i < 2; ++i) {
     json::Splice splice(document);
     api::write_switch(api::Api::kChat, document.root(), model_.family.levels[i * model_.family.top_level()], splice);
-    net::Task<net::Fetched> asking = ask("/tokenize", splice.text(), kShortWait);
-    const net::Fetched reply = co_await asking;
-    const auto answer = json::Document::parse(reply.body);
-    if (reply.status != 200 || !answer || !answer->root()["tokens"].has_children())
-      co_return Finding{{}, "its /tokenize does not take messages"};
-    tokens[i] = answer->root()["tokens"].raw();
+    for (const auto& [path, field] : kRenderers) {
+      net::Task<net::Fetched> asking = ask(path, splice.text(), kShortWait);
+      const net::Fetched reply = co_await asking;
+      const auto answer = json::Document::parse(reply.body);
+      const json::Value prompt = answer && reply.status == 200 ? answer->root()[field] : json::Value();
+      if (!prompt.has_children() && !prompt.is_string()) continue;
+      tokens[i] = prompt.raw();
+      break;
+    }
+    if (tokens[i].empty()) co_return Finding{{}, "it has no /tokenize that takes messages, and no /apply-template"};
   }
   const bool differs = tokens[0] != tokens[1];
   co_return Finding{differs, concat("as family ", model_.family.name, ", the prompt is ",

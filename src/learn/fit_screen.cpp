@@ -13,8 +13,8 @@ using classify::Feature;
 using classify::kBuckets;
 using Features = std::vector<Feature>;
 
-constexpr float kCost = 1;
-constexpr int kEpochs = 15;
+constexpr float kMarginCost = 1;
+constexpr int kSweeps = 15;
 constexpr uint32_t kBiasBucket = kBuckets;
 
 // Inverse document frequency, in the steps of an eighth that the table stores.
@@ -50,11 +50,11 @@ std::vector<float> fit_one_against_rest(std::span<const TrainingRow> rows, const
   std::vector<size_t> order(rows.size());
   std::iota(order.begin(), order.end(), 0);
   Random random(label);
-  for (int epoch = 0; epoch < kEpochs; ++epoch) {
+  for (int epoch = 0; epoch < kSweeps; ++epoch) {
     random.shuffle(order);
     for (const size_t i : order) {
       const float sign = rows[i].label == label ? 1 : -1;
-      const float slack = 1 / (2 * kCost * rows[i].weight);
+      const float slack = 1 / (2 * kMarginCost * rows[i].weight);
       float margin = 0;
       for (const Feature& feature : texts[i]) margin += weights[feature.bucket] * feature.weight;
       const float change = std::max(-duals[i], (1 - sign * margin - slack * duals[i]) / (kSquaredLength + slack));

@@ -16,7 +16,6 @@ constexpr size_t kMostTenants = 1024;
 constexpr double kAlike = 0.7;
 // One or two changes are an edit.
 constexpr size_t kFewestVariants = 3;
-constexpr size_t kBytesPerToken = 4;
 
 struct Words {
   std::vector<uint32_t> hashes;
@@ -81,7 +80,7 @@ size_t DriftWatch::observe(TenantId tenant, const std::string& name, json::Value
   const auto same = static_cast<size_t>(std::ranges::mismatch(words.hashes, alike->words).in1 - words.hashes.begin());
   if (same == words.hashes.size()) return 0;
   const size_t offset = words.offsets[same];
-  const size_t lost = view.prompt_tokens - std::min(view.prompt_tokens, offset / kBytesPerToken);
+  const size_t lost = view.prompt_tokens - std::min(view.prompt_tokens, offset / api::kBytesPerToken);
   Drift& drift = alike->drift;
   drift.part = offset < parts[0].size() ? "tools" : "system";
   drift.offset = offset < parts[0].size() ? offset : offset - parts[0].size();

@@ -11,7 +11,7 @@ using policy::Analysis;
 
 constexpr size_t kMostTexts = 1024;
 constexpr size_t kMostBytes = kMiB;
-constexpr Duration kLongestWait = 2min;
+constexpr Duration kLongestClassifying = 2min;
 constexpr double kConfident = 0.7;
 
 router::Answer failure(int status, std::string_view code, std::string_view message) {
@@ -191,7 +191,7 @@ net::Task<router::Answer> answer_classify(const router::Snapshot& snapshot, net:
                     *analyses = std::move(results);
                     wake();
                   });
-  const bool in_time = co_await finished.wait_until(start + kLongestWait);
+  const bool in_time = co_await finished.wait_until(start + kLongestClassifying);
   if (!in_time ||
       std::ranges::any_of(*analyses, [](const Analysis& one) { return one.findings.unchecked_bytes > 0; })) {
     co_return failure(503, "CLASSIFICATION_ERROR", "the encoder is too busy; try again, or raise classifier.threads");

@@ -10,8 +10,8 @@ namespace {
 using store::Valkey;
 using Use = policy::Quotas::Use;
 
-constexpr Duration kInterval = 20ms;
-constexpr Duration kRetryInterval = 250ms;
+constexpr Duration kBetweenRounds = 20ms;
+constexpr Duration kBetweenAttempts = 250ms;
 constexpr uint64_t kRoundsPerOrders = 10;
 constexpr Duration kSilentIfGone = 3s;
 constexpr Duration kForgottenAfter = 1min;
@@ -51,7 +51,7 @@ void Sharing::run(const std::stop_token& stop) {
     trade_bulletins(*valkey);
     trade_reports(*valkey);
   };
-  for (bool is_last = false; !is_last; std::this_thread::sleep_for(is_up_ ? kInterval : kRetryInterval)) {
+  for (bool is_last = false; !is_last; std::this_thread::sleep_for(is_up_ ? kBetweenRounds : kBetweenAttempts)) {
     is_last = stop.stop_requested();
     try {
       if (is_last && !is_up_) break;

@@ -7,8 +7,8 @@
 namespace reckon::serve {
 namespace {
 
-constexpr Duration kInterval = 500ms;
-constexpr Duration kTimeout = 5s;
+constexpr Duration kBetweenBatches = 500ms;
+constexpr Duration kExportTimeout = 5s;
 constexpr std::string_view kPath = "/v1/traces";
 
 std::string unescaped(std::string_view text) {
@@ -47,7 +47,7 @@ void SpanExporter::tick() {
 
 void SpanExporter::flush() {
   if (is_sending_) return;
-  next_ = Clock::now() + kInterval;
+  next_ = Clock::now() + kBetweenBatches;
   pool_.prune(Clock::now());
   if (std::vector<std::string> spans = router_.spans.take(); !spans.empty()) net::spawn(send(std::move(spans)));
 }
@@ -56,7 +56,7 @@ net::Task<> SpanExporter::send(std::vector<std::string> spans) {
   const std::optional<Url> url = router_.snapshot()->config.telemetry.otlp;
   if (!url) co_return;
   if (url->tls && !tls_) tls_ = net::make_client_tls("");
-  net::Wanted wanted{*url, tls_, "POST", std::string(kPath), headers_for_collector(), batch_of(spans), kTimeout};
+  net::Wanted wanted{*url, tls_, "POST", std::string(kPath), headers_for_collector(), batch_of(spans), kExportTimeout};
   if (url->prefix.ends_with(kPath)) wanted.url.prefix.resize(url->prefix.size() - kPath.size());
   is_sending_ = true;
   const net::Fetched reply = co_await net::fetch(pool_, wanted);

@@ -42,7 +42,7 @@ def serve(tmp_path_factory, replica, shell):
         def start(*replicas, arguments=(), env=None, ready=True, wrapper=(), **config):
             models = [{"name": MODEL, "replicas": [r.url for r in replicas]}] if replicas else []
             config["ext_proc"] = {"notice": "1ms", **config.get("ext_proc", {})}
-config = {"models": models, "classifier": {"encoder": "off"}, "threads": 2, **config}
+            config = {"models": models, "classifier": {"encoder": "off"}, "threads": 2, **config}
             if shell != "http":
                 arguments = [*arguments, "--ext-proc", "0"]
             router = Router(tmp_path_factory.mktemp("router"), config, arguments, env, wrapper)

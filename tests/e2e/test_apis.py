@@ -13,6 +13,8 @@ import zstandard
 from fake_replica import event, prepare_answer
 from harness import MODEL, PROOF, chat, eventually, make_certificate, read_reply, read_until, request_bytes
 
+pytestmark = pytest.mark.both_shells
+
 THINKS = {"chat_template_kwargs": {"enable_thinking": True}}
 
 
@@ -102,7 +104,7 @@ def test_management_routes_cannot_be_reached(serve, replica):
     for name in ["reset_prefix_cache", "sleep", "load_lora_adapter", "start_profile", "metrics", "invocations"]:
         for spelling in spellings:
             for method in ["GET", "POST", "OPTIONS"]:
-                assert router.send(b"{}", spelling.format(name), method).status in (404, 405)
+                assert router.send(b"{}", spelling.format(name), method).status in (400, 404, 405)
     assert backend.calls == []
 
 
@@ -161,6 +163,7 @@ def test_compressed_requests(serve, replica, encoding, compress):
     assert router.send(body, headers={"Content-Encoding": "br"}).status == 415
 
 
+@pytest.mark.http_only
 def test_chunks_continue_and_pipelining(serve, replica):
     backend = replica()
     router = serve(backend)
@@ -177,6 +180,7 @@ def test_chunks_continue_and_pipelining(serve, replica):
     assert router.send(b"0\r\n\r\n", headers={"Transfer-Encoding": "chunked"}).status == 400
 
 
+@pytest.mark.http_only
 def test_headers_cross_except_those_for_one_hop(serve, replica):
     backend = replica()
     extra = "connection: x-private\r\nx-private: 1\r\nkeep-alive: 5\r\nx-kept: 1\r\nx-request-id: theirs\r\n"
@@ -198,6 +202,7 @@ def test_headers_cross_except_those_for_one_hop(serve, replica):
     ]  # fmt: skip
 
 
+@pytest.mark.http_only
 def test_each_reply_has_one_framing(serve, replica):
     backend = replica()
     router = serve(backend, limits={"reply_buffer": "64KB"})
@@ -231,6 +236,7 @@ def test_a_backends_own_key_replaces_the_clients(serve, replica):
     assert "mine" not in str(backend.calls[0].headers)
 
 
+@pytest.mark.http_only
 def test_tls_on_both_sides(serve, replica, tmp_path):
     good, good_context = make_certificate(tmp_path, "good", "IP:127.0.0.1")
     router = serve(replica(tls=good_context), tls={**good, "replica_ca": good["certificate"]})

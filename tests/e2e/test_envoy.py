@@ -1,4 +1,4 @@
-"""What is particular to the ext_proc shell. The tests marked `both_shells` run through it too."""
+"""What is particular to the ext_proc shell. The files marked `both_shells` run through it too."""
 
 import contextlib
 import http.client
@@ -41,6 +41,7 @@ def came_through_envoy(call):
 
 
 @pytest.mark.parametrize("mode", MODES)
+@pytest.mark.threads
 def test_envoy_carries_the_request_where_reckon_says_and_a_client_cannot_steer(serve, replica, front, mode):
     ours, other = replica(), replica()
     envoy = front(serve(ours, arguments=EXT_PROC), mode=mode)
@@ -104,6 +105,14 @@ def test_a_later_filters_refusal_stands_and_is_no_replicas_failure(serve, replic
     reply = front(router, mode=mode, change=lambda settings: settings.add_lua(1, refusal)).send(chat())
     assert (reply.status, reply.body) == (500, b"closed")
     assert router.audit(1)[0]["attempts"] == 1 and router.metric("reckon_replica_up") == 2
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_an_earlier_filters_refusal_passes(serve, replica, front, mode):
+    refusal = 'request:respond({[":status"] = "429"}, "later")'
+    envoy = front(serve(replica(), arguments=EXT_PROC), mode=mode, change=lambda settings: settings.add_lua(0, refusal))
+    reply = envoy.send(chat())
+    assert (reply.status, reply.body) == (429, b"later")
 
 
 def test_a_stream_that_dies_does_not_look_whole(serve, replica, front):
@@ -190,6 +199,7 @@ def test_what_a_client_gets_without_reckon(serve, replica, front, trouble, mode,
         assert status == (500 if trouble == "down" else 504) and not backend.calls
 
 
+@pytest.mark.threads
 def test_restarting_one_of_two_routers_loses_no_request(serve, replica, front):
     backend, release = replica(), threading.Event()
 

@@ -8,6 +8,8 @@ import pytest
 from fake_replica import behave, event, prepare_answer
 from harness import MODEL, PROOF, chat, eventually, read_until
 
+pytestmark = pytest.mark.both_shells
+
 
 def after(data, then=lambda call: call.hang_up()):
     def behaviour(call):
@@ -35,6 +37,7 @@ EARLY_FAULTS = {
 
 
 @pytest.mark.parametrize("fault", EARLY_FAULTS)
+@pytest.mark.http_only
 def test_a_request_is_retried_while_the_client_has_seen_nothing(serve, replica, fault):
     bad, good = replica(), replica()
     bad.behaviour = EARLY_FAULTS[fault]
@@ -47,6 +50,7 @@ def test_a_request_is_retried_while_the_client_has_seen_nothing(serve, replica, 
 
 
 @pytest.mark.parametrize(("fault", "status"), [("closes", 502), ("is silent", 504), ("answers 503", 503)])
+@pytest.mark.http_only
 def test_when_every_attempt_fails_the_client_hears_why(serve, replica, fault, status):
     backends = [replica() for _ in range(3)]
     for backend in backends:
@@ -82,6 +86,7 @@ def test_a_stale_connection_costs_no_request(serve, replica):
 
 
 @pytest.mark.parametrize("ending", ["hangs up", "ends its message", "stalls", "sends an endless event"])
+@pytest.mark.http_only
 def test_a_stream_that_dies_raises_in_each_sdk(serve, replica, ending):
     def die(call):
         call.begin_stream()
@@ -110,6 +115,7 @@ def test_a_stream_that_dies_raises_in_each_sdk(serve, replica, ending):
     eventually(lambda: router.metric("reckon_errors_total", kind="stream_broken") == 4)
 
 
+@pytest.mark.http_only
 def test_a_large_reply_that_breaks_does_not_look_whole(serve, replica):
     backend = replica()
     backend.behaviour = after(b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\nfffff\r\n" + b"x" * 500_000)
@@ -133,6 +139,7 @@ def test_a_client_that_leaves_has_its_upstream_closed(serve, replica, sent, path
     assert (spare.calls, router.metric("reckon_replica_up")) == ([], 2)
 
 
+@pytest.mark.http_only
 def test_a_slow_client_holds_back_its_own_stream_only(serve, replica):
     backend = replica()
     blocked = threading.Event()

@@ -5,7 +5,7 @@ import pytest
 from fake_replica import event, typed_event
 from harness import GREETING, PROOF, answers, chat, read_reply, request_bytes, run
 
-pytestmark = [pytest.mark.usefixtures("cached_encoder"), pytest.mark.numeric]
+pytestmark = [pytest.mark.both_shells, pytest.mark.usefixtures("cached_encoder"), pytest.mark.numeric]
 
 EMAIL = "maria.keller@example.org"
 NOTE = f"Please remind my colleague Maria Keller, at {EMAIL}, about Friday."

@@ -8,6 +8,8 @@ import pytest
 from fake_replica import behave
 from harness import MODEL, Router, chat, eventually, key_of, run, tenants
 
+pytestmark = pytest.mark.both_shells
+
 TOKENS = {"tokens": [{"name": name, "token": f"key-{name}", "scope": name} for name in ("read", "operate")]}
 
 
@@ -111,7 +113,7 @@ def test_the_admin_api_needs_a_token_of_the_right_scope_and_no_other_site(serve,
     assert [router.api("drain", one.url, key_of(name)).status for name in ("x", "read", "operate")] == [401, 403, 200]
     assert [(record["by"], record["status"]) for record in router.audit(3)] == [
         ("unknown", 401),
-        ("unknown", 403),
+        ("read", 403),
         ("operate", 200),
     ]
     local = serve(one)

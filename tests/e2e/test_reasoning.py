@@ -5,6 +5,8 @@ import pytest
 from fake_replica import chat_answer
 from harness import GREETING, MODEL, PROOF, chat, eventually, run
 
+pytestmark = pytest.mark.both_shells
+
 TOOLS = [{"type": "function", "function": {"name": "f", "parameters": {}}}]
 IMAGE = [{"type": "text", "text": PROOF}, {"type": "image_url", "image_url": {"url": "data:,"}}]
 ROUTES = {"/v1/chat/completions": "messages", "/v1/responses": "input", "/v1/messages": "messages"}

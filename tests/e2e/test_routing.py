@@ -5,6 +5,8 @@ import openai
 import pytest
 from harness import GREETING, MODEL, PROOF, answers, chat, eventually
 
+pytestmark = pytest.mark.both_shells
+
 # The screen alone is unsure of this one.
 BORDERLINE = "Which factor determines the rate of growth? "
 

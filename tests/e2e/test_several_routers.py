@@ -5,6 +5,7 @@ import random
 import signal
 import subprocess
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -67,10 +68,11 @@ def test_a_quota_holds_across_three_routers(serve, replica, store):
     settings = tenants(a={"limits": {"requests_per_minute": 100}})
     routers = [serve(backend, valkey=store.settings, **settings) for _ in range(3)]
     await_news(*routers)
+    start = time.monotonic()
     with ThreadPoolExecutor(3) as pool:
         statuses = list(pool.map(lambda n: routers[n % 3].send(chat(), headers=A).status, range(240)))
-    seconds = sum(record["duration_ms"] for record in routers[0].audit(80)) / 1000
-    assert 90 <= statuses.count(200) <= 110 + 2 * seconds and set(statuses) == {200, 429}
+    refilled = (time.monotonic() - start) * 100 / 60
+    assert 90 <= statuses.count(200) <= 110 + refilled and set(statuses) == {200, 429}
     late = serve(backend, valkey=store.settings, **settings)
     assert [late.send(chat(), headers=A).status for _ in range(60)].count(429) > 0
 

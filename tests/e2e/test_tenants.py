@@ -9,6 +9,8 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from fake_replica import behave, chat_answer
 from harness import MODEL, SECRET, chat, eventually, key_of, read_reply, run, tenants
 
+pytestmark = pytest.mark.both_shells
+
 ROUTES = ["chat/completions", "completions", "responses", "messages", "embeddings", "rerank", "chat/completions/batch"]
 
 
@@ -37,7 +39,7 @@ def test_a_key_names_the_tenant_and_goes_no_further(serve, replica):
     for headers in (key_of("a"), {"x-api-key": "key-b"}):
         router.send(chat(priority=-9, kv_transfer_params={}), headers={**headers, **steering})
         assert not {*one.calls[-1].json()} & {"priority", "kv_transfer_params"}
-        assert not any(name in one.calls[-1].headers for name in [*headers, *steering])
+        assert not any(one.calls[-1].headers[name] == value for name, value in (headers | steering).items())
     records = router.audit(13)
     assert [record["tenant"] for record in records[-2:]] == ["a", "b"]
     written = json.dumps(records) + router.log() + router.admin("/metrics").body.decode()

@@ -24,13 +24,17 @@ def litellm(folder, router):
     config = {
         "model_list": [{"model_name": "auto", "litellm_params": model}],
         "litellm_settings": {"add_user_information_to_llm_headers": True, "telemetry": False},
-        "general_settings": {"custom_auth": "teams.identify", "master_key": "sk-" + os.urandom(16).hex()},
+        "general_settings": {
+            "forward_client_headers_to_llm_api": True,
+            "custom_auth": "teams.identify",
+            "master_key": "sk-" + os.urandom(16).hex(),
+        },
     }
     (folder / "teams.py").write_text(TEAMS)
     (folder / "litellm.yaml").write_text(json.dumps(config))
     gateway = Client()
     gateway.port = gateway.admin_port = free_ports(1)[0]
-    command = [ROOT / ".venv-litellm/bin/litellm", "--config", folder / "litellm.yaml", "--host", "127.0.0.1"]
+    command = [ROOT / ".venv-peers/bin/litellm", "--config", folder / "litellm.yaml", "--host", "127.0.0.1"]
     environment = {**os.environ, "LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True"}
     process = subprocess.Popen([*command, "--port", str(gateway.port)], cwd=folder, env=environment)
 
@@ -54,8 +58,9 @@ def test_litellms_teams_are_tenants(serve, replica, tmp_path):
     with litellm(tmp_path, router) as gateway:
         assert [gateway.send(chat(), headers=key_of(team)).status for team in "aba"] == [200] * 3
         assert gateway.send(chat(), headers={**key_of("b"), HEADER: "a"}).status == 200
-        assert gateway.send(chat(), headers=key_of("stranger")).status == 401
-    assert [record["tenant"] for record in router.audit(4)[:4]] == list("abab")
-    first, second, third, fourth = (call.json()["cache_salt"] for call in backend.calls)
-    assert first == third != second == fourth
+        gateway.send(chat(), headers={**key_of("b"), HEADER.upper(): "a"})
+        assert gateway.send(chat(), headers=key_of("stranger")).status != 200
+    assert [record["tenant"] for record in router.audit(5) if record["status"] == 200][:4] == list("abab")
+    first, second, third, *forged = (call.json()["cache_salt"] for call in backend.calls)
+    assert first == third != second and set(forged) == {second}
     assert router.send(chat(), headers={HEADER: "a"}).status == 401

@@ -10,7 +10,7 @@ from real_vllm import MODEL
 
 pytestmark = pytest.mark.timeout(1200)
 
-WORDS = "the river ran past a quiet mill where two old friends would sit and talk about their long days".split()
+WORDS = ["the", "river", "ran", "past", "a", "quiet", "mill", "where", "two", "old", "friends", "would", "sit"]
 
 
 def passage(generator, words):

@@ -14,7 +14,9 @@ pytestmark = pytest.mark.timeout(1200)
 
 @pytest.fixture
 def router(serve, vllms):
-    started = serve(arguments=["--backend", vllms[0], "--family", "qwen3"], reasoning={"min_output_tokens": 1})
+    started = serve(
+        arguments=["--backend", vllms[0], "--family", "qwen3"], reasoning={"mode": "category", "min_output_tokens": 1}
+    )
     started.vllm_url = vllms[0]
     return started
 

@@ -226,4 +226,20 @@ Task<> Passage::finish() {
   }
 }
 
+Task<> let_reply_pass(net::GrpcCall& call, wire::FromEnvoy message, const config::Config& config) {
+  const bool is_duplex = message.has_modes() ? message.modes().response() == wire::FULL_DUPLEX : config.envoy.is_duplex;
+  for (;;) {
+    wire::ToEnvoy unchanged;
+    if (message.has_response_head()) unchanged.mutable_response_head()->mutable_changes();
+    if (message.has_response_trailers()) unchanged.mutable_response_trailers();
+    if (message.has_response_body()) {
+      wire::Changes& changes = *unchanged.mutable_response_body()->mutable_changes();
+      if (is_duplex) *changes.mutable_body()->mutable_streamed() = message.response_body();
+    }
+    call.send(unchanged.SerializeAsString());
+    const std::optional<std::string> bytes = co_await call.receive(Clock::now() + config.timeouts.stream_idle);
+    if (!bytes || !message.ParseFromString(*bytes)) co_return;
+  }
+}
+
 }  // namespace reckon::serve::envoy

@@ -65,4 +65,7 @@ class Passage final : public net::Requester, public Carrier {
   bool is_answered_ = false;
 };
 
+// For a reply to a request that Envoy or an earlier filter refused before Reckon saw it.
+net::Task<> let_reply_pass(net::GrpcCall& call, wire::FromEnvoy message, const config::Config& config);
+
 }  // namespace reckon::serve::envoy

@@ -48,8 +48,11 @@ Task<> Processor::process(net::GrpcCall& call) {
   const Counted counted(standing_.requests);
   const std::optional<std::string> bytes = co_await call.receive(Clock::now() + config.timeouts.client_headers);
   wire::FromEnvoy first;
-  if (!bytes || !first.ParseFromString(*bytes) || !first.has_request_head() || first.only_observes())
-    co_return call.finish(GrpcStatus::kInvalidArgument);
+  const bool is_usable = bytes && first.ParseFromString(*bytes) && !first.only_observes();
+  // A success that began without Reckon means that Envoy skips it for requests, which must not go unnoticed.
+  if (is_usable && read_head(first.response_head()).status >= 300)
+    co_return co_await let_reply_pass(call, first, config);
+  if (!is_usable || !first.has_request_head()) co_return call.finish(GrpcStatus::kInvalidArgument);
 
   Passage passage(loop_, call, first, config);
   router::Arrival arrival{passage.head(), Clock::now(), std::chrono::system_clock::now(), random_.next()};
