@@ -1,7 +1,7 @@
 # Each target installs what it needs first. See docs/development.md.
 .PHONY: build run demo deb train lint format fuzz clean
 .PHONY: test test-cluster test-sanitized test-threads test-arm test-models test-vllm test-peers
-.PHONY: bench-encoder bench-kernels bench-text bench-guards bench-presidio bench-proxy bench-fleet
+.PHONY: bench-encoder bench-kernels bench-text bench-guards bench-presidio bench-proxy bench-fleet bench-capacity
 
 PYTEST := .venv/bin/python -m pytest
 # These tests mostly wait, so three at a time suit even two cores.
@@ -107,6 +107,11 @@ bench-guards: build
 bench-presidio: build
 	@scripts/setup.sh presidio
 	.tools/presidio/bin/python bench/guards.py --presidio $(DATA)
+
+bench-capacity: build
+	cmake --build build --target bench_inner
+	build/bench_inner
+	python3 bench/capacity.py $(ARGS)
 
 bench-fleet: build
 	@scripts/setup.sh proxies

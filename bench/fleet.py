@@ -21,7 +21,10 @@ from servers import CHAT, PROXIES, reckon
 MODEL = "Qwen/Qwen3-32B-simulated"
 WORDS = ["path", "open", "read", "list", "test", "call", "file", "loop", "item", "name", "type", "data"]
 QUIET: dict[str, Any] = {"guards": {"pii": "off", "injection": "off"}, "model": MODEL}
-TENANTS: dict[str, Any] = {"secret": "only for this benchmark", "tenants": [{"name": name, "api_keys": name} for name in "ab"]}
+TENANTS: dict[str, Any] = {
+    "secret": "only for this benchmark",
+    "tenants": [{"name": name, "api_keys": name} for name in "ab"],
+}
 
 
 @contextlib.contextmanager

@@ -1,5 +1,7 @@
 #include "classify/categories.h"
 
+#include <algorithm>
+
 #include <cmath>
 #include <numeric>
 

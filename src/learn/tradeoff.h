@@ -1,6 +1,8 @@
 // How accuracy trades against tokens when questions think in the order of a score.
 #pragma once
 
+#include <span>
+
 #include "learn/outcomes.h"
 
 namespace reckon::learn {

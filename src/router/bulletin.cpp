@@ -1,5 +1,6 @@
 #include "router/bulletin.h"
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 

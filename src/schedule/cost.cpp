@@ -6,25 +6,23 @@
 namespace reckon::schedule {
 namespace {
 
-double knob(const char* name, double value) { return getenv(name) ? atof(getenv(name)) : value; }
-
-// Tuned in the simulator, on seeds 1 to 3.
-const double kWorkWeight = knob("G", 7);
-const double kWorkWeightPerRequest = knob("A", 1);
-const double kDecodeWeight = knob("D", 1);
-const double kMissCost = knob("M", 20);
-const double kOwnMissCost = knob("OM", 20);
-const double kOwnPaceCost = knob("OP", 5);
-const double kLatenessWeight = knob("Q", 0.3);
-const double kEvictionWeight = knob("E", 4);
-const double kWaitWeight = knob("W", 1);
-const double kBusyCost = knob("U", 0);
-const double kBusyDiscount = knob("C", 0.8);
-const double kSlowestPace = knob("S", 0.8);
-const double kHoldHarm = knob("X", 0.3);
-const double kHoldAhead = knob("HW", 0.05);
-const double kAging = knob("AG", 0.1);
-const double kPaceWeight = knob("PW", 0);
+// A cost is in seconds. These are tuned in the simulator, on seeds 1 to 3.
+constexpr double kWorkWeight = 6.8;  // A second of prefill is also taken from all that come later.
+constexpr double kWorkWeightPerRequest = 0.44;
+constexpr double kDecodeWeight = 1.15;
+constexpr double kMissCost = 12.6;  // Of another stream missing its target.
+constexpr double kOwnMissCost = 7.8;
+constexpr double kOwnPaceCost = 13.5;
+constexpr double kLatenessWeight = 0.42;
+constexpr double kEvictionWeight = 13;
+constexpr double kWaitWeight = 0.18;
+constexpr double kBusyCost = 0.72;
+constexpr double kPaceWeight = 4.2;
+constexpr double kBusyDiscount = 0.85;
+constexpr double kSlowestPace = 0.92;  // As a share of the target, so that no stream counts as lost.
+constexpr double kHoldHarm = 0.21;
+constexpr double kHoldAhead = 0.015;
+constexpr double kAging = 0.53;
 
 // These matter when prompts are so short that nothing above does.
 constexpr double kRequestCost = 0.025;

@@ -13,8 +13,7 @@ from urllib.parse import urlencode
 
 import pytest
 from fake_replica import FakeReplica, event
-from harness import GREETING, PROOF, Router, chat, eventually
-from kubernetes import free_ports
+from harness import GREETING, PROOF, Router, chat, eventually, free_ports
 from support import DEPLOY, MANUAL, load, output
 
 MONITORING = DEPLOY / "monitoring"

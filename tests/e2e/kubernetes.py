@@ -8,27 +8,17 @@ import json
 import os
 import secrets
 import shutil
-import socket
 import ssl
 import subprocess
 from pathlib import Path
 
-from harness import ROOT, eventually
+from harness import ROOT, eventually, free_ports
 
 
 def program(name):
     found = shutil.which(name, path=f"{ROOT / '.tools/cluster/bin'}{os.pathsep}{os.environ['PATH']}")
     assert found, f"{name} is not installed; run scripts/setup.sh cluster"
     return found
-
-
-def free_ports(count):
-    """All are held at once, so that they differ."""
-    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [one.getsockname()[1] for one in sockets]
-    for one in sockets:
-        one.close()
-    return ports
 
 
 class Cluster:

@@ -8,12 +8,11 @@ import functools
 import os
 import re
 import shlex
-import socket
 import subprocess
 from pathlib import Path
 
 import pytest
-from harness import RECKON, ROOT, SECRET, eventually, run
+from harness import RECKON, ROOT, SECRET, eventually, free_ports, run
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "models/README.md", ROOT / "training/README.md"]
 FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.M | re.S)
@@ -122,14 +121,6 @@ def test_links_resolve():
         if not target.exists() or (anchor and target.suffix == ".md" and anchor not in anchors(target)):
             broken.append(f"{page.name}: {link}")
     assert links and not broken, "\n".join(broken)
-
-
-def free_ports(count):
-    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [one.getsockname()[1] for one in sockets]
-    for one in sockets:
-        one.close()
-    return ports
 
 
 def is_ready(port):
