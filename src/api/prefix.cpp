@@ -22,7 +22,8 @@ class Chain {
       text.remove_prefix(piece.size());
       hash_ = hash64(piece, hash_);
       bytes_ += piece.size();
-      if ((open_ += piece.size()) == kBlockBytes) cut();
+      open_ += piece.size();
+      if (open_ == kBlockBytes) cut();
     }
   }
 

@@ -15,7 +15,7 @@ constexpr std::array<int8_t, 256> kBase64 = [] {
   std::array<int8_t, 256> table{};
   table.fill(-1);
   constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  for (size_t i = 0; i < kDigits.size(); ++i) table[static_cast<size_t>(kDigits[i])] = static_cast<int8_t>(i);
+  for (size_t i = 0; i < kDigits.size(); ++i) table[static_cast<uint8_t>(kDigits[i])] = static_cast<int8_t>(i);
   return table;
 }();
 
@@ -23,7 +23,7 @@ int base64_value(char c) { return kBase64[static_cast<unsigned char>(c)]; }
 
 constexpr std::array<uint8_t, 256> kGaps = [] {
   std::array<uint8_t, 256> table{};
-  for (const char c : std::string_view(" .-_*\n")) table[static_cast<size_t>(c)] = 1;
+  for (const char c : std::string_view(" .-_*\n")) table[static_cast<uint8_t>(c)] = 1;
   return table;
 }();
 

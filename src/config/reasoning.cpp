@@ -117,7 +117,8 @@ std::vector<Category> read_categories(const Node& list) {
     Category category{node.require("name", "add a name for rules to refer to").text()};
     for (const Node& example : node["examples"].items()) category.examples.push_back(example.text());
     if (category.examples.empty()) node.reject("it has no examples", "list a few prompts that belong to it");
-    if ((examples += category.examples.size()) > kMostExamples)
+    examples += category.examples.size();
+    if (examples > kMostExamples)
       node.reject(concat("there are over ", kMostExamples, " examples"), "use `reckon train`");
     node["threshold"].read(category.threshold, 0, 1);
     categories.push_back(std::move(category));

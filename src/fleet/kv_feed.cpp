@@ -197,8 +197,9 @@ void KvFeed::read_live(Subscription& subscription) {
     if (*message->sequence > subscription.next && !subscription.replay) start_replay(subscription);
     if (!subscription.replay) {
       take(subscription, *message->sequence, message->payload);
-    } else if ((subscription.held_bytes += message->payload.size()) < kMostHeldBytes) {
-      subscription.held.push_back(std::move(*message));
+    } else {
+      subscription.held_bytes += message->payload.size();
+      if (subscription.held_bytes < kMostHeldBytes) subscription.held.push_back(std::move(*message));
     }
   }
 }

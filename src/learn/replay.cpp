@@ -63,6 +63,7 @@ Table Replay::by_source() const {
   std::vector<std::pair<std::string, Filter>> groups;
   std::set<std::string> sources;
   for (const Row& row : scored_) sources.insert(row.outcome->source);
+  groups.reserve(sources.size());
   for (const std::string& source : sources)
     groups.emplace_back(source, [source](const Outcome& o) { return o.source == source; });
   if (sources.size() > 1) {

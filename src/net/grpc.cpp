@@ -208,7 +208,8 @@ void GrpcCall::take_bytes(std::string_view bytes) {
 
 size_t GrpcCall::give_bytes(std::span<char> into) {
   const size_t size = outbox_.copy(into.data(), into.size(), given_);
-  if ((given_ += size) > outbox_.size() / 2) outbox_ = outbox_.substr(std::exchange(given_, 0));
+  given_ += size;
+  if (given_ > outbox_.size() / 2) outbox_ = outbox_.substr(std::exchange(given_, 0));
   if (is_flushing_) woken_.wake();
   settle();
   return size;

@@ -6,7 +6,7 @@ namespace reckon::router {
 
 std::string explain(const Exchange& exchange, const Step& step, std::string_view question,
                     const policy::Analysis* analysis) {
-  Decision decision = exchange.decision();
+  const Decision& decision = exchange.decision();
   json::Writer out;
   out.begin_object().key("decision").begin_object();
   audit::write_choices(out, decision);

@@ -23,7 +23,7 @@ class Scheduler {
   // Replicas that are left out get nothing new, and are forgotten once their requests end.
   void configure(const config::Scheduling& scheduling, const config::Health& health, const std::vector<Member>& members,
                  Instant now);
-  void set_health(ReplicaId replica, bool healthy, Instant now);
+  void set_health(ReplicaId id, bool healthy, Instant now);
   // Runs change(replica) if there is one, for news of its metrics or its cache.
   template <class Change>
   void update(ReplicaId id, Instant now, Change change) {

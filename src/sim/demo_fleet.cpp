@@ -79,7 +79,7 @@ class DemoFleet::Replica final : public net::Handler {
     }
     Listener(const Listener&) = delete;
     Listener& operator=(const Listener&) = delete;
-    ~Listener() {
+    ~Listener() {  // NOLINT(bugprone-exception-escape): it only erases.
       replica.engine_.abort(sequence.id);
       replica.listeners_.erase(sequence.id);
     }

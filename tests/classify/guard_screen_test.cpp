@@ -61,7 +61,7 @@ TEST(Patterns, FindEachTypeWithItsExactEnds) {
       {"CREDIT_CARD", "é ", "４１１１\u00A0１１１１ ١١١١ 111&#49;", " é"},
   };
   for (const auto& [type, before, value, after] : cases)
-    EXPECT_EQ(found_in(before + value + after), type + " " + value);
+    EXPECT_EQ(found_in(concat(before, value, after)), concat(type, " ", value));
 }
 
 TEST(Patterns, LeaveWhatOnlyLooksAlike) {

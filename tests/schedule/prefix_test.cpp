@@ -12,6 +12,7 @@ namespace {
 
 std::vector<Block> prompt(uint64_t family, uint64_t own, uint32_t length) {
   std::vector<Block> blocks;
+  blocks.reserve(length);
   for (uint32_t i = 0; i < length; ++i)
     blocks.push_back({Random::mix((i < 3 ? family : own * 100 + family) * 1000 + i + 1), (i + 1) * 256});
   return blocks;

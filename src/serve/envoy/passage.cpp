@@ -199,7 +199,8 @@ void Passage::begin(int status, const net::HeaderBlock& headers, std::optional<s
 Task<bool> Passage::send(std::string_view bytes, bool last) {
   if (own_reply_) {
     std::string& body = *own_reply_->mutable_own_reply()->mutable_body();
-    if (owed_ == Owed::kNothing || (body += bytes).size() > config_.limits.reply_buffer) co_return false;
+    body += bytes;
+    if (owed_ == Owed::kNothing || body.size() > config_.limits.reply_buffer) co_return false;
     if (last) tell(*own_reply_);
   } else if (is_duplex()) {
     if (response_has_body_) send_chunks(/*of_request=*/false, bytes, last);
