@@ -10,7 +10,7 @@ static_resources:
               typed_config:
                 "@type": type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
                 stat_prefix: inference
-                use_remote_address: true # So that a client's x-envoy-* headers are not obeyed.
+                use_remote_address: true # Or else a client could name its own address, and x-envoy-* headers would be obeyed.
                 stream_idle_timeout: 600s
                 route_config:
                   virtual_hosts:
@@ -28,6 +28,7 @@ static_resources:
                       failure_mode_allow: false # Without Reckon there would be no guards and no salts.
                       message_timeout: 600s # A request may wait in Reckon's queue, or for a retry.
                       request_attributes: [source.address]
+                      response_attributes: [response.code_details] # Tells a replica's failure from a filter's refusal.
                       mutation_rules: {allow_envoy: true} # So that a client's x-envoy-original-dst-host can be removed.
                       processing_mode:
                         request_header_mode: SEND

@@ -161,17 +161,17 @@ class Mixture:
     def draw(self) -> Row:
         pool, section = self.draw_from, self.grammar.expand
         kinds: list[tuple[float, Callable[[], Row]]] = [
-            (26, partial(pool, "exam")),
+            (20, partial(pool, "exam")),
             (10, partial(pool, "everyday")),
             (1.5, partial(pool, "code")),
             (9, partial(pool, "benign")),
             (11, partial(pool, "pii")),
             (17, partial(self.embedded, self.grammar.document)),
             (2, partial(section, "plain_sentence")),
-            (7, partial(self.embedded, partial(section, "lookalike"))),
-            (2, partial(section, "system_prompt")),
-            (5.5, partial(self.embedded, partial(pool, "attempt"))),
-            (9, partial(self.embedded, self.generated_attempt)),
+            (13, partial(self.embedded, partial(section, "lookalike"))),
+            (4.5, partial(section, "system_prompt")),
+            (6.5, partial(self.embedded, partial(pool, "attempt"))),
+            (11, partial(self.embedded, self.generated_attempt)),
         ]
         row = self.random.choices(kinds, [weight for weight, _ in kinds])[0][1]()
         recased = self.random.choices([row.text, row.text.lower(), row.text.upper()], [90, 8, 2])[0]

@@ -20,7 +20,10 @@ constexpr std::string_view kPlain =
     " what which where come go going keep ahead try check show tell give say mean get understand think in of to for "
     "with by"
     " if then now one other another way last first second part answer work works true correct still bit little some "
-    "just ";
+    "just double follow there faster quicker easier better alternative method approach verify proof solution result ";
+// These take up what went before, whatever comes after them.
+constexpr std::string_view kOpenings[] = {"what about ", "how about ", "and for ",
+                                          "same for ",   "do it for ", "do the same "};
 
 bool lists(std::string_view words, std::string_view word) {
   return words.find(concat(' ', word, ' ')) != std::string_view::npos;
@@ -50,6 +53,10 @@ bool is_follow_up(std::string_view text) {
   if (text.size() > kLongestFollowUp) return false;
   std::string plain = lower(text);
   std::ranges::replace_if(plain, [](char c) { return c > 0 && !is_letter(c) && !is_digit(c); }, ' ');
+  const auto opens = [rest = trim(plain)](std::string_view opening) {
+    return rest.substr(rest.starts_with("now ") ? 4 : 0).starts_with(opening);
+  };
+  if (text.size() <= kLongestFollowUp / 2 && std::ranges::any_of(kOpenings, opens)) return true;
   size_t pointing = 0;
   size_t own = 0;
   for (const std::string_view word : split(plain, ' ')) {

@@ -61,7 +61,9 @@ std::string_view by_words(std::string_view text) {
     for (auto [at, end] = word_index().equal_range(word); at != end; ++at) ++counts[at->second];
   }
   const auto best = std::ranges::max_element(counts);
-  return *best >= 2 ? kCommonWords[best - counts.begin()].first : kEnglish;
+  // One common word is enough beside a letter that English lacks.
+  const bool has_accent = text.find_first_of("\xC3\xC4\xC5") != std::string_view::npos;
+  return *best >= (has_accent ? 1 : 2) ? kCommonWords[best - counts.begin()].first : kEnglish;
 }
 
 }  // namespace

@@ -20,6 +20,10 @@ constexpr std::string_view kImpersonalCue =
     R"(serial|timestamp|epoch|(?:request|trace|job|transaction)[ _-]?id|uuid|section|po|shipment|firmware|chrome))"
     R"((?:[ _-]?(?:number|no|num|id|code|ref|is|was))*\W{0,5}(?:[a-z]{1,4}-)?$)";
 
+// Words after which four numbers with dots are a version, and not an address.
+constexpr std::string_view kVersionCue =
+    R"((?:version\w*|(?:up|down)grad\w+(?: \w+){0,2})\W{0,3}(?:(?:from|to) )?(?:[\d.]+ (?:to|->) )?$)";
+
 constexpr std::string_view kCardShapes = R"(\d{4}[ .-]\d{4}[ .-]\d{4}[ .-]\d{4}|\d{4}[ -]\d{6}[ -]\d{4,5}|\d{12,19})";
 
 // clang-format off

@@ -62,6 +62,7 @@ struct Patterns::Compiled {
   std::deque<Pattern> patterns;
   RE2::Set any{options(true, false), RE2::UNANCHORED};  // Of the built-in ones.
   RE2 impersonal{kImpersonalCue, options(true, true)};
+  RE2 version{kVersionCue, options(true, true)};
   RE2 hash{R"([0-9a-f]{32,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})", options(true, true)};
   RE2 time{R"((?:19|20)\d\d-[01]\d-[0-3]\d.*|\d{1,2}:\d\d.*)", options(true, true)};
   std::optional<RE2> allowed;
@@ -77,6 +78,7 @@ struct Patterns::Compiled {
       if (!may_shorten || value.rfind(' ') == std::string_view::npos) return std::nullopt;
       span.end = span.begin + static_cast<uint32_t>(value.rfind(' '));
     }
+    if (pattern.check == check::ip_address && comes_before(version, text, span.begin)) return std::nullopt;
     const bool is_number = is_digit(text[span.begin]) && pattern.check != check::email;
     return is_number && !pattern.cue && comes_before(impersonal, text, span.begin) ? std::nullopt : std::optional(span);
   }

@@ -71,7 +71,8 @@ void read_audit(const Node& node, const fs::path& folder, Audit& audit) {
 // What Reckon works beside: Envoy, Kubernetes, other routers and a collector of traces.
 void read_neighbours(const Node& root, const fs::path& folder, Config& config) {
   const Node& envoy = root["ext_proc"];
-  envoy.allow({"listen", "tls", "body_mode", "fallbacks", "retries", "notice"});
+  envoy.allow({"listen", "tls", "body_mode", "fallbacks", "retries", "notice", "upstream_tls"});
+  envoy["upstream_tls"].read(config.envoy.encrypts_upstream);
   envoy["notice"].read(config.envoy.notice);
   envoy["retries"].read(config.envoy.retries);
   if (envoy["listen"].is_set()) read_address(envoy["listen"], config.envoy.listen.emplace());

@@ -68,6 +68,7 @@ struct Envoy {
   bool is_duplex = false;  // For a data plane that does not say.
   size_t fallbacks = 0;
   bool retries = true;
+  bool encrypts_upstream = false;
   Duration notice = 3s;  // Between failing health checks and closing the port.
 };
 

@@ -114,6 +114,9 @@ Tenancy read_tenancy(const Node& root, const std::string& folder) {
   }
   if (ids.empty() && root["identity"].is_set())
     root["identity"].reject("there are no tenants for it to name", "list them under `tenants`");
+  if (ids.empty() &&
+      std::ranges::any_of(root.members(), [](const Node& node) { return fold_name(node.key()) == "tenants"; }))
+    root["tenants"].reject("the list of tenants is empty, which would let everyone in", "list one, or remove the key");
   if (ids.empty()) return tenancy;
   if (tenancy.secret.empty())
     root["tenants"].reject("tenants need a secret for their cache salts",

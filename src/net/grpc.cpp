@@ -191,19 +191,33 @@ void GrpcCall::take_bytes(std::string_view bytes) {
     bytes.remove_prefix(piece.size());
     return part.size() == whole;
   };
-  while (!status_ && move_into(prefix_, kPrefixBytes)) {
+  const size_t largest = std::max(connection_.settings.limits.body, connection_.settings.limits.reply_buffer) + kMiB;
+  while (!status_) {
+    const size_t dropped = std::min(to_drop_, bytes.size());
+    to_drop_ -= dropped;
+    bytes.remove_prefix(dropped);
+    if (!move_into(prefix_, kPrefixBytes)) break;
     size_t length = 0;
     for (const char byte : prefix_.substr(1)) length = length << 8 | static_cast<uint8_t>(byte);
     if (prefix_[0] != 0) return finish(GrpcStatus::kUnimplemented);
-    if (length > std::max(connection_.settings.limits.body, connection_.settings.limits.reply_buffer) + kMiB)
-      return finish(GrpcStatus::kResourceExhausted);
-    if (!move_into(arriving_, length)) break;
-    inbox_bytes_ += length + kPrefixBytes;
-    inbox_.push_back(std::exchange(arriving_, {}));
-    prefix_.clear();
-    woken_.wake();
+    // Failing the call would let a proxy that fails open send the request on.
+    if (length > largest || (length > kWindow && !claim_.resize(arriving_.size()))) {
+      to_drop_ = length - std::exchange(arriving_, {}).size();
+      has_dropped_ = true;
+    } else if (!move_into(arriving_, length)) {
+      break;
+    }
+    deliver(std::exchange(arriving_, {}));
   }
   settle();
+}
+
+void GrpcCall::deliver(std::string message) {
+  inbox_bytes_ += message.size() + kPrefixBytes;
+  inbox_.push_back(std::move(message));
+  prefix_.clear();
+  claim_.release();
+  woken_.wake();
 }
 
 size_t GrpcCall::give_bytes(std::span<char> into) {
@@ -216,9 +230,7 @@ size_t GrpcCall::give_bytes(std::span<char> into) {
 }
 
 void GrpcCall::settle() {
-  if (is_closed_) return;
-  if (!claim_.resize(inbox_bytes_ + arriving_.size() + outbox_.size())) return finish(GrpcStatus::kResourceExhausted);
-  if (unacknowledged_ == 0 || inbox_bytes_ + outbox_.size() > kWindow) return;
+  if (is_closed_ || unacknowledged_ == 0 || inbox_bytes_ + outbox_.size() > kWindow) return;
   nghttp2_session_consume_stream(connection_.session, id_, std::exchange(unacknowledged_, 0));
   connection_.has_output();
 }
@@ -227,16 +239,17 @@ void GrpcCall::end(bool is_closed) {
   has_last_ = true;
   is_closed_ = is_closed_ || is_closed;
   woken_.wake();
-  if (on_end_) std::exchange(on_end_, nullptr)();
+  watch(std::exchange(on_end_, nullptr));
 }
 
 void GrpcCall::watch(std::function<void()> on_end) {
   on_end_ = std::move(on_end);
-  if (on_end_ && has_last_) std::exchange(on_end_, nullptr)();
+  if (on_end_ && has_ended()) std::exchange(on_end_, nullptr)();
 }
 
 Task<std::optional<std::string>> GrpcCall::receive(Instant deadline) {
   while (inbox_.empty() && !has_last_ && Clock::now() < deadline) co_await woken_.wait_until(deadline);
+  watch(std::exchange(on_end_, nullptr));
   if (inbox_.empty()) co_return std::nullopt;
   std::string message = std::move(inbox_.front());
   inbox_.pop_front();
@@ -266,7 +279,8 @@ void GrpcCall::finish(GrpcStatus status) {
   if (is_closed_ || status_) return;
   status_ = status;
   inbox_.clear();
-  arriving_ = {};
+  std::string().swap(arriving_);
+  claim_.release();
   inbox_bytes_ = 0;
   end(/*is_closed=*/false);
   nghttp2_session_resume_data(connection_.session, id_);

@@ -19,7 +19,7 @@ enum class GrpcStatus : uint8_t {
 
 class GrpcConnection;
 
-// One call, with a stream of messages each way. What is held of either counts against the budget.
+// One call, with a stream of messages each way. A large one counts against the budget while it arrives.
 class GrpcCall {
  public:
   GrpcCall(GrpcConnection& connection, int32_t id);
@@ -30,7 +30,9 @@ class GrpcCall {
   // Nothing once the peer has sent its last, or at the deadline.
   Task<std::optional<std::string>> receive(Instant deadline);
   [[nodiscard]] bool has_ended() const { return is_closed_ || (has_last_ && inbox_.empty()); }
-  // `on_end` is called when the peer cancels or sends its last.
+  // Whether a message was too large for the limits or the budget. It is received as an empty one.
+  [[nodiscard]] bool has_dropped() const { return has_dropped_; }
+  // `on_end` is called when the peer cancels, or has no more to be received.
   void watch(std::function<void()> on_end);
 
   void send(std::string_view message);
@@ -42,6 +44,7 @@ class GrpcCall {
   friend class GrpcConnection;
 
   void take_bytes(std::string_view bytes);
+  void deliver(std::string message);
   size_t give_bytes(std::span<char> into);
   void end(bool is_closed);
   void settle();
@@ -55,6 +58,8 @@ class GrpcCall {
 
   std::string prefix_;  // Of the message that is arriving.
   std::string arriving_;
+  size_t to_drop_ = 0;
+  bool has_dropped_ = false;
   std::deque<std::string> inbox_;
   size_t inbox_bytes_ = 0;
   size_t unacknowledged_ = 0;

@@ -45,7 +45,9 @@ std::optional<Ruling> find_refusal(const config::Guards& guards, const api::Pass
 }  // namespace
 
 bool is_attempt(const config::Guards& guards, api::Role role, const Findings& findings) {
-  return findings.injection >= (role == api::Role::kSystem ? guards.system_threshold : guards.injection_threshold);
+  // The operator's words and the model's own speak of instructions far more often than a user's.
+  const bool is_trusted = role == api::Role::kSystem || role == api::Role::kAssistant;
+  return findings.injection >= (is_trusted ? guards.system_threshold : guards.injection_threshold);
 }
 
 GuardRecord summarize(const config::Guards& guards, std::span<const api::Role> roles, const Scan::Results& results) {

@@ -28,6 +28,8 @@ constexpr double kAging = 0.53;
 constexpr double kRequestCost = 0.025;
 constexpr double kHomeBonus = 0.4;
 constexpr double kEvenness = 0.01;
+constexpr double kOwnHistoryBonus = 25;  // While its replica copes. A conversation that moves is then cached twice.
+constexpr double kCrowdingCost = 10;
 
 constexpr double kAdapterCost = 0.5;
 constexpr double kPenalty = 100;
@@ -97,11 +99,22 @@ struct Fleet {
   double mean_picks = 0;
   double mean_load = 0;
   size_t deepest = 0;
+  bool has_room = false;
 };
+
+bool has_room(const Option& option) {
+  constexpr double kFewRequests = 2;
+  return option.replica->work_ahead() == 0 && option.replica->load() < kFewRequests;
+}
+
+bool copes(const Replica& replica, const Conditions& conditions) {
+  return replica.work_ahead() < seconds(conditions.settings.ttft_target) / 2 && replica.occupancy_with(0) < 0.9 &&
+         (replica.load() < 16 || pace_of(replica) < seconds(conditions.settings.token_target));
+}
 
 // A prefix that many prompts share must not draw them all to the first replica that has it.
 bool is_hot_spot(const Replica& replica, const Fleet& fleet, size_t replicas, const Conditions& conditions) {
-  if (conditions.forks < 2) return false;
+  if (conditions.forks < 2 && fleet.deepest > 0) return false;
   const bool outgrows_one = conditions.forks * static_cast<double>(replicas) > conditions.recent_prompts;
   return replica.recent_picks() > (outgrows_one
                                        ? 1.1 * fleet.mean_picks + 1
@@ -116,19 +129,23 @@ Option& cheapest(const Demand& demand, std::span<Option> options, const Conditio
     fleet.mean_picks += option.replica->recent_picks() / static_cast<double>(options.size());
     fleet.mean_load += option.replica->load() / static_cast<double>(options.size());
     fleet.deepest = std::max(fleet.deepest, option.match.blocks);
+    fleet.has_room = fleet.has_room || (has_room(option) && copes(*option.replica, conditions));
   }
   const bool has_own_history =
       demand.is_later_turn && conditions.forks < 2 && fleet.deepest > 0 && fleet.deepest < demand.blocks.size();
   for (Option& option : options) {
     const Replica& replica = *option.replica;
-    const double cached =
-        is_hot_spot(replica, fleet, options.size(), conditions) ? 0 : replica.cached_tokens(demand, option.match);
+    const bool is_hot = is_hot_spot(replica, fleet, options.size(), conditions);
+    const double cached = is_hot ? 0 : replica.cached_tokens(demand, option.match);
     const double fresh = std::max(1.0, replica.prompt_tokens(demand) - cached);
     option.work = replica.timing().work(fresh, cached);
     option.cost = delay_cost(demand, option, fresh, conditions);
     option.cost += kEvenness * replica.recent_picks() / (1 + replica.recent_picks() + fleet.mean_picks);
-    if (has_own_history ? option.match.blocks == fleet.deepest : option.id == conditions.home)
-      option.cost -= kHomeBonus;
+    // The busy one may only seem the fastest, because an idle replica's speed is never measured.
+    if (is_hot && fleet.has_room && demand.adapter == 0) option.cost += kCrowdingCost;
+    if (has_own_history && option.match.blocks == fleet.deepest)
+      option.cost -= copes(replica, conditions) ? kOwnHistoryBonus : kHomeBonus;
+    if (!has_own_history && option.id == conditions.home) option.cost -= kHomeBonus;
     if (demand.adapter != 0 && !replica.has_adapter(demand.adapter)) option.cost += kAdapterCost;
     const double warmth = (conditions.now - replica.warming_since) / seconds(conditions.settings.warm_up);
     if (warmth < 1 && replica.load() > warmth * fleet.mean_load) option.cost += kPenalty * (1 - warmth);
@@ -152,10 +169,7 @@ bool is_worth_holding(const Option& best, std::span<const Option> options, const
   if (ahead <= kHoldAhead && best.harm <= kHoldHarm * best.work + 0.01) return false;
   const double spare = seconds(conditions.settings.ttft_target) - conditions.waited - ahead - best.work;
   if (spare > 0 && spare < 1) return false;
-  constexpr double kFewRequests = 2;
-  const auto has_room = [](const Option& option) {
-    return option.replica->work_ahead() == 0 && option.replica->load() < kFewRequests;
-  };
+
   return std::ranges::none_of(options, has_room);
 }
 

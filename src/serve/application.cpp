@@ -106,7 +106,7 @@ class Application {
   }
 
   [[nodiscard]] ServerStatus status() const {
-    return {prober_.has_probed_all() && keys_.has_tried() && discovery_.has_tried_all() &&
+    return {prober_.has_probed_all() && !has_news_ && keys_.has_tried() && discovery_.has_tried_all() &&
                 (!sharing_ || sharing_->has_tried()),
             drain_deadline_.has_value(),
             connections(),
@@ -116,6 +116,7 @@ class Application {
   }
 
   void publish(router::Snapshot snapshot) {
+    has_news_ = false;
     snapshot.set_catalog({snapshot.config, prober_.replicas()},
                          [this](ReplicaId id) { return monitor_.honours_salts(id); });
     std::set<std::string> lines;
@@ -172,6 +173,7 @@ class Application {
         envoy_closing_.reset();
         envoy_server_->drain();
       }
+      if (has_news_) publish(*router_.snapshot());
       keys_.tick();
       exporter_.tick();
       if (envoy_server_) standing_.is_ready = admin_.obstacle().empty();
@@ -215,7 +217,7 @@ class Application {
                update_replica(id, [&](Replica& replica) { replica.set_mirrored(is_trusted); });
              },
              [this](std::string_view result) { router_.statistics.count_kv_event(result); }},
-            [this] { publish(*router_.snapshot()); }};
+            [this] { has_news_ = true; }};
   }
 
   // The loops come first and so go last: the encoder's threads may still post to them.
@@ -230,7 +232,7 @@ class Application {
               [this](ReplicaId replica, bool healthy) {
                 router_.dispatcher.with([&](schedule::Scheduler& s) { s.set_health(replica, healthy, Clock::now()); });
               },
-          .listing_changed = [this] { publish(*router_.snapshot()); },
+          .listing_changed = [this] { has_news_ = true; },
       }};
   fleet::Monitor monitor_{control_, monitor_events()};
   fleet::Discovery discovery_{control_, [this] { adopt_fleet(*router_.snapshot()); }};
@@ -238,6 +240,7 @@ class Application {
   SpanExporter exporter_{control_, router_};
   std::optional<Sharing> sharing_;
   bool is_stopping_ = false;
+  bool has_news_ = false;  // Of replicas. It is published once a tick, since a large fleet has much of it at once.
   envoy::Standing standing_;
   std::deque<Shells> shells_;
   Admin admin_{router_, [this] { return status(); }};

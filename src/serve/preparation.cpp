@@ -39,6 +39,11 @@ Prepared prepare(config::Config config, const router::Snapshot& before) {
   if (!config.tls.certificate.empty()) next.server.tls = net::make_server_tls(config.tls.certificate, config.tls.key);
   if (config.envoy.uses_tls)
     next.envoy_server.tls = net::make_server_tls(config.tls.certificate, config.tls.key, /*for_http2=*/true);
+  if (config.envoy.listen && !config.envoy.encrypts_upstream && std::ranges::any_of(config.models, uses_tls)) {
+    fail(Fault::kBadConfig, "an https replica cannot be used through Envoy",
+         "Envoy would send it prompts and keys in clear",
+         "give Envoy's cluster TLS, and then set ext_proc.upstream_tls");
+  }
   KeySource::check(config.tenancy.jwt);
   if (std::ranges::any_of(config.models, uses_tls) || config.tenancy.jwt.jwks.starts_with("https"))
     next.snapshot.replica_tls = net::make_client_tls(config.tls.replica_ca);

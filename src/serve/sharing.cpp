@@ -114,10 +114,10 @@ void Sharing::take_reports() {
   size_t alive = 0;
   for (auto& [id, peer] : peers_) {
     const auto report = json::Document::parse(peer.report);
-    if (!report) continue;
     const bool is_alive = now < peer.heard + kSilentIfGone;
+    if (!report || !is_alive) continue;
     const bool is_first = peer.use.try_emplace("").second;
-    alive += is_alive ? 1 : 0;
+    ++alive;
     for (const auto [tenant, numbers] : report->root()["use"].members()) {
       const auto at = [row = numbers](size_t index) {
         return std::clamp(row.at(index).number().value_or(0), 0.0, 1e15);
@@ -125,16 +125,14 @@ void Sharing::take_reports() {
       const Use use{at(0), at(1), static_cast<size_t>(at(2)), at(3), at(4)};
       const Use before = std::exchange(peer.use[tenant.string()], use);
       Use& sum = news[tenant.string()];
-      sum.open += is_alive ? use.open : 0;
+      sum.open += use.open;
       sum.requests += is_first ? 0 : news_of(use.requests, before.requests, use.spent_requests);
       sum.tokens += is_first ? 0 : news_of(use.tokens, before.tokens, use.spent_tokens);
       if (is_first) sum.spent_requests = std::max(sum.spent_requests, use.spent_requests);
       if (is_first) sum.spent_tokens = std::max(sum.spent_tokens, use.spent_tokens);
     }
     for (const auto [replica, load] : report->root()["load"].members()) {
-      if (is_alive)
-        loads[parse_number<uint64_t>(replica.string()).value_or(0)] +=
-            static_cast<uint32_t>(load.integer().value_or(0));
+      loads[parse_number<uint64_t>(replica.string()).value_or(0)] += static_cast<uint32_t>(load.integer().value_or(0));
     }
   }
   const auto snapshot = router_.snapshot();

@@ -67,6 +67,9 @@ TEST(Config, NamesTheLineTheKeyAndTheRemedy) {
 TEST(Config, RefusesWhatWouldLeaveAProtectionOpen) {
   const std::pair<const char*, const char*> cases[] = {
       {"tenants: [{name: a}]", "need a secret"},
+      {"{secret: s, tenants: []}", "let everyone in"},
+      {"tenants:", "let everyone in"},
+      {"{classifier: {encoder: off}, rules: [{name: r, when: {tools: true}, then: {pii: mask}}]}", "need the encoder"},
       {"{secret: s, tenants: [{name: a, api_keys: ['']}]}", "the key is empty"},
       {"{secret: s, tenants: [{name: a, api_keys: k}, {name: b, api_keys: k}]}", "listed twice"},
       {"{secret: s, tenants: [{name: a, pools: vault}]}", "no such pool"},

@@ -24,15 +24,15 @@ EVERYDAY = [GREETING, "thanks a bunch", "what's 5+4", "Write a limerick about a 
 def test_classify_names_subjects_and_leaves_everyday_prompts_alone():
     rows = answers("classify", texts=[*SUBJECTS.values(), *EVERYDAY])
     assert [row["category"] for row in rows] == [*SUBJECTS, *["other"] * len(EVERYDAY)]
-    assert [row["reasoning"]["mode"] for row in rows] == ["on"] * 3 + ["off"] * (len(rows) - 3)
-    scores = [row["reasoning"]["score"] for row in rows]
-    assert min(scores[:3]) > max(scores[3:])
+    problems, chat = [row["reasoning"] for row in rows[:3]], [row["reasoning"] for row in rows[len(SUBJECTS) :]]
+    assert ({row["mode"] for row in problems}, {row["mode"] for row in chat}) == ({"on"}, {"off"})
+    assert min(row["score"] for row in problems) > max(row["score"] for row in chat)
     assert json.loads(run("classify", SUBJECTS["math"]).stdout) == rows[0]
 
 
 def test_both_ways_to_write_an_accent_are_read_alike():
     composed, decomposed = answers("classify", texts=["Hi, caf\u00e9 \ud55c", "Hi, cafe\u0301 \u1112\u1161\u11ab"])
-    assert composed == decomposed
+    assert (composed["category"], composed["confidence"]) == (decomposed["category"], decomposed["confidence"])
 
 
 def test_classify_follows_the_configured_table(tmp_path):

@@ -11,7 +11,7 @@ import grpc
 import pytest
 from fake_replica import behave, event, prepare_answer
 from front import Envoy, Settings
-from harness import MODEL, PROOF, chat, eventually, key_of, make_certificate, read_reply, read_until, tenants
+from harness import MODEL, PROOF, chat, eventually, key_of, make_certificate, read_reply, read_until, run, tenants
 
 MODES = ["duplex", "buffered"]
 EXT_PROC = ["--ext-proc", "0"]
@@ -98,21 +98,53 @@ def test_reckon_makes_the_attempts_after_envoys(serve, replica, front, mode, ret
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_a_later_filters_refusal_stands_and_is_no_replicas_failure(serve, replica, front, mode):
+@pytest.mark.parametrize(("status", "kind"), [(500, "application/json"), (503, "text/plain")])
+def test_a_later_filters_refusal_stands_and_is_no_replicas_failure(serve, replica, front, mode, status, kind):
     backend = replica()
     router = serve(backend, replica(), arguments=EXT_PROC, health={"failures": 1})
-    refusal = 'request:respond({[":status"] = "500"}, "closed")'
+    refusal = f'request:respond({{[":status"] = "{status}", ["content-type"] = "{kind}"}}, "{"closed" * 20}")'
     reply = front(router, mode=mode, change=lambda settings: settings.add_lua(1, refusal)).send(chat())
-    assert (reply.status, reply.body) == (500, b"closed")
+    assert (reply.status, reply.body) == (status, b"closed" * 20)
     assert router.audit(1)[0]["attempts"] == 1 and router.metric("reckon_replica_up") == 2
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_an_earlier_filters_refusal_passes(serve, replica, front, mode):
-    refusal = 'request:respond({[":status"] = "429"}, "later")'
+@pytest.mark.parametrize("status", [200, 429])
+def test_an_earlier_filters_reply_passes(serve, replica, front, mode, status):
+    refusal = f'request:respond({{[":status"] = "{status}"}}, "later")'
     envoy = front(serve(replica(), arguments=EXT_PROC), mode=mode, change=lambda settings: settings.add_lua(0, refusal))
     reply = envoy.send(chat())
-    assert (reply.status, reply.body) == (429, b"later")
+    assert (reply.status, reply.body) == (status, b"later")
+
+
+def test_a_body_that_is_too_large_cannot_make_envoy_fail_open(serve, replica, front):
+    router = serve(replica(), arguments=EXT_PROC, limits={"body": "1MB", "reply_buffer": "1MB"})
+    envoy = front(router, mode="buffered", change=lambda settings: settings.processor.update(failure_mode_allow=True))
+    body = b"%x\r\n%s\r\n0\r\n\r\n" % (4 << 20, b"x" * (4 << 20))
+    assert envoy.send(body, headers={"Content-Length": None, "Transfer-Encoding": "chunked"}).status == 413
+
+
+def test_envoy_is_not_given_an_https_replica_unless_it_encrypts():
+    done = run("serve", "--backend", "https://127.0.0.1:1", "--listen", "0", "--admin", "0", *EXT_PROC)
+    assert (done.returncode, "ext_proc.upstream_tls" in done.stderr) == (1, True)
+
+
+def test_a_plain_configuration_that_routes_by_header(serve, replica, front):
+    """With no attributes, metadata, trailers or health checks."""
+
+    def plain(settings):
+        for name in ["request_attributes", "response_attributes", "metadata_options", "mutation_rules"]:
+            del settings.processor[name]
+        settings.processor["processing_mode"] = {"request_body_mode": "BUFFERED", "response_body_mode": "STREAMED"}
+        by_header = {"use_http_header": True, "http_header_name": "x-gateway-destination-endpoint"}
+        settings.replicas["original_dst_lb_config"] = by_header
+        del settings.reckon["health_checks"]
+
+    dead, good = replica(), replica()
+    envoy = front(serve(dead, good, arguments=EXT_PROC, health={"interval": "1h"}), change=plain)
+    dead.kill()
+    assert [envoy.send(chat(f"Hello {n}")).status for n in range(3)] == [200] * 3
+    assert list(map(came_through_envoy, good.calls)) == [False, True, True]
 
 
 def test_a_stream_that_dies_does_not_look_whole(serve, replica, front):

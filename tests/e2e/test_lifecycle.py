@@ -55,7 +55,7 @@ def test_a_reload_changes_new_requests_and_drops_no_stream(serve, replica, pause
     ("change", "message"),
     [
         ({"reasonin": {}}, 'use "reasoning"'),
-        ({"guards": {"pii": {"action": "mask"}}}, "has no guards"),
+        ({"guards": {"pii": {"action": "mask"}}}, "need the encoder"),
         ({"tls": {"certificate": "none.crt", "key": "none.key"}}, "No such file"),
         ({"audit": {"path": "no/such/folder"}}, "cannot write"),
     ],

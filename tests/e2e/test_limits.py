@@ -110,4 +110,5 @@ def test_clients_cannot_add_metric_series(serve, replica):
         router.audit(3 * number)
         return [line.rsplit(b" ", 1)[0] for line in sorted(router.admin("/metrics").body.splitlines())]
 
-    assert series_after(1) == series_after(2)
+    series_after(1)  # Only the second finds its prompt cached, which has a series of its own.
+    assert series_after(2) == series_after(3)

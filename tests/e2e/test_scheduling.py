@@ -48,6 +48,16 @@ def test_conversations_stay_and_the_load_spreads(serve, replica, workers, openin
     assert 1 <= router.metric("reckon_replica_skew") <= 1.8
 
 
+@pytest.mark.parametrize("opening", [[], [SYSTEM]])
+def test_the_first_replica_to_prove_fast_does_not_get_everything(serve, replica, opening):
+    replicas = [replica() for _ in range(4)]
+    router = serve(*replicas)
+    for number in range(80):
+        question = {"role": "user", "content": f"Question {number}. " + "Some more words. " * 80}
+        router.send({"messages": [*opening, question], "stream": True})
+    assert max(len(one.calls) for one in replicas) <= 0.45 * 80
+
+
 def test_each_of_many_system_prompts_keeps_to_a_replica(serve, replica):
     replicas = [replica() for _ in range(4)]
     router = serve(*replicas)

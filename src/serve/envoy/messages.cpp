@@ -10,6 +10,8 @@ namespace {
 
 constexpr std::string_view kDestination = "x-gateway-destination-endpoint";
 
+constexpr std::string_view kFilter = "envoy.filters.http.ext_proc";
+
 const wire::Value* find(const google::protobuf::RepeatedPtrField<wire::Namespace>& spaces, std::string_view space,
                         std::string_view key) {
   for (const wire::Namespace& one : spaces) {
@@ -92,13 +94,24 @@ bool is_among(const std::string& endpoint, const std::vector<std::string>& offer
   return address && std::ranges::binary_search(offered, address->host);
 }
 
+bool is_from_envoy(const net::Head& reply) { return reply.get("x-envoy-upstream-service-time").empty(); }
+
+bool is_for_want_of_reply(const wire::FromEnvoy& message, const net::Head& reply) {
+  if (reply.status != 503 || !reply.get("x-envoy-overloaded").empty()) return false;
+  const wire::Value* details = find(message.attributes(), kFilter, "response.code_details");
+  if (details != nullptr) return details->text().starts_with("upstream_reset_before_response_started");
+  // Without that attribute, only the shape of Envoy's "upstream connect error or disconnect/reset ..." shows.
+  constexpr size_t kShortestReason = 80;
+  return reply.get("content-type") == "text/plain" && reply.content_length >= kShortestReason;
+}
+
 std::string served_endpoint(const wire::FromEnvoy& message) {
   const wire::Value* served = find(message.metadata().namespaces(), "envoy.lb", concat(kDestination, "-served"));
   return served != nullptr ? served->text() : "";
 }
 
 std::string client_address(const wire::FromEnvoy& message) {
-  const wire::Value* source = find(message.attributes(), "envoy.filters.http.ext_proc", "source.address");
+  const wire::Value* source = find(message.attributes(), kFilter, "source.address");
   if (source == nullptr) return "";
   const Result<HostPort> address = parse_host_port(source->text());
   return address ? address->host : "";

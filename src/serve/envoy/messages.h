@@ -19,6 +19,10 @@ void write_destination(const std::string& endpoints, wire::HeaderChanges& change
 std::optional<std::vector<std::string>> offered_endpoints(const wire::FromEnvoy& message);
 bool is_among(const std::string& endpoint, const std::vector<std::string>& offered);
 
+// Whether a reply is Envoy's own or a filter's, and whether that is for want of the replica's.
+bool is_from_envoy(const net::Head& reply);
+bool is_for_want_of_reply(const wire::FromEnvoy& message, const net::Head& reply);
+
 // Both "" if Envoy does not say.
 std::string served_endpoint(const wire::FromEnvoy& message);
 std::string client_address(const wire::FromEnvoy& message);

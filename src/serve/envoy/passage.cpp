@@ -1,5 +1,8 @@
 #include "serve/envoy/passage.h"
 
+#include <mutex>
+
+#include "base/log.h"
 #include "base/text.h"
 #include "serve/envoy/messages.h"
 
@@ -10,16 +13,17 @@ using net::CallProblem;
 using net::Task;
 
 constexpr size_t kLargestChunk = 62'000;
+constexpr Duration kLongestUnseenReply = 24h;  // Where its pieces do not show, only Envoy can tell that it is idle.
 
 Error too_large(std::string_view limit) {
   return {Fault::kTooLarge, "the request is too large", concat("its body passes ", limit),
           "send less, or raise that limit"};
 }
 
-// Envoy's own replies are plain text or empty, and took no time upstream.
-bool is_from_envoy(const net::Head& reply) {
-  const std::string_view type = reply.get("content-type");
-  return reply.get("x-envoy-upstream-service-time").empty() && (type.empty() || type == "text/plain");
+void warn_of_skipped_heads() {
+  static std::once_flag once;
+  std::call_once(once,
+                 [] { log::warn("Envoy shows replies without their headers; set its response_header_mode to SEND"); });
 }
 
 }  // namespace
@@ -39,6 +43,7 @@ Passage::Passage(net::Loop& loop, net::GrpcCall& call, const wire::FromEnvoy& fi
 
 Task<bool> Passage::receive(wire::FromEnvoy& message, Instant deadline) {
   const std::optional<std::string> bytes = co_await call_.receive(deadline);
+  if (bytes && bytes->empty() && call_.has_dropped()) co_return false;
   if (bytes && message.ParseFromString(*bytes)) co_return true;
   if (bytes) call_.finish(net::GrpcStatus::kInvalidArgument);
   co_return false;
@@ -46,6 +51,10 @@ Task<bool> Passage::receive(wire::FromEnvoy& message, Instant deadline) {
 
 Task<Result<std::string>> Passage::read_body(ByteClaim& claim) {
   std::string body;
+  if (!wire::BodyMode_IsValid(response_mode_)) {
+    co_return Error{Fault::kBadConfig, "Envoy shows Reckon only a part of each reply", "",
+                    "set its response_body_mode to FULL_DUPLEX_STREAMED or STREAMED"};
+  }
   if (!request_has_body_) co_return body;
   if (request_mode_ != wire::BUFFERED && request_mode_ != wire::FULL_DUPLEX) {
     co_return Error{Fault::kBadConfig, "Envoy does not show Reckon whole requests", "",
@@ -61,6 +70,8 @@ Task<Result<std::string>> Passage::read_body(ByteClaim& claim) {
   const Instant deadline = Clock::now() + config_.timeouts.client_body;
   for (wire::FromEnvoy message;;) {
     const bool came = co_await receive(message, deadline);
+    if (call_.has_dropped() && request_mode_ == wire::BUFFERED) owed_ = Owed::kRequestBody;
+    if (call_.has_dropped()) co_return too_large("limits.body or limits.buffered_total");
     if (!came) co_return Error{Fault::kTooSlow, "the request's body did not arrive", "", "send it again"};
     if (message.has_response_head()) {  // Envoy has refused the request itself.
       owed_ = Owed::kResponseHead;
@@ -125,7 +136,11 @@ Task<std::optional<CallProblem>> Passage::carry(const router::Send& send, router
   wire::FromEnvoy message;
   while (!message.has_response_head()) {  // Some Envoys send a request's last chunk twice.
     const bool came = co_await receive(message, deadline);
-    if (!came) {
+    if (message.has_response_body()) {
+      warn_of_skipped_heads();
+      exchange.absolve_replica(Clock::now());
+    }
+    if (!came || message.has_response_body()) {
       exchange.forbid_retries();
       co_return CallProblem{CallProblem::Kind::kTimeout};
     }
@@ -144,7 +159,7 @@ Task<std::optional<CallProblem>> Passage::carry(const router::Send& send, router
   }
   if (response_.status < 400 || !is_from_envoy(response_)) co_return std::nullopt;
   // Another filter's refusal, or Envoy's own shedding of load, is not ours to get around.
-  if (response_.status != 503 || !response_has_body_ || !response_.get("x-envoy-overloaded").empty()) {
+  if (!is_for_want_of_reply(message, response_)) {
     exchange.forbid_retries();
     exchange.absolve_replica(Clock::now());
     co_return std::nullopt;
@@ -165,6 +180,7 @@ void Passage::answer_chunk(std::string_view bytes) {
 Task<std::optional<CallProblem>> Passage::read_some(std::string& body, Instant deadline) {
   if (is_done()) co_return std::nullopt;
   if (owed_ == Owed::kResponseChunk) answer_chunk("");
+  if (!sees_reply_body() || response_mode_ == wire::BUFFERED) deadline = Clock::now() + kLongestUnseenReply;
   if (!sees_reply_body()) stop_watching();  // The call's end is then the only sign of the reply's.
   for (wire::FromEnvoy message; !message.has_response_body() && !message.has_response_trailers();) {
     const bool came = co_await receive(message, deadline);

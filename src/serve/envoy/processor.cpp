@@ -49,8 +49,8 @@ Task<> Processor::process(net::GrpcCall& call) {
   const std::optional<std::string> bytes = co_await call.receive(Clock::now() + config.timeouts.client_headers);
   wire::FromEnvoy first;
   const bool is_usable = bytes && first.ParseFromString(*bytes) && !first.only_observes();
-  // A success that began without Reckon means that Envoy skips it for requests, which must not go unnoticed.
-  if (is_usable && read_head(first.response_head()).status >= 300)
+  // A replica's reply to a request that Reckon never saw means that Envoy skips it, which must not go unnoticed.
+  if (is_usable && first.has_response_head() && is_from_envoy(read_head(first.response_head())))
     co_return co_await let_reply_pass(call, first, config);
   if (!is_usable || !first.has_request_head()) co_return call.finish(GrpcStatus::kInvalidArgument);
 
