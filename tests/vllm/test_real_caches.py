@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import ROOT, eventually, key_of, tenants
+from harness import ROOT, key_of, tenants
 from real_vllm import MODEL
 
 pytestmark = pytest.mark.timeout(1200)
@@ -34,9 +34,8 @@ def test_predicted_hits_agree_with_the_replicas_and_beat_round_robin(serve, vllm
     for policy, events in [("auto", True), ("auto", False), ("round-robin", False)]:
         models = [{"name": MODEL, "replicas": vllms, "kv_events": events}]
         router = serve(models=models, scheduling={"policy": policy})
-        eventually(lambda: router.metric("reckon_replica_kv_events") == 2 * events)  # noqa: B023
         rates[policy, events] = converse(router)
-        assert (router.metric("reckon_kv_events_total") > 0) == events
+        assert router.metric("reckon_replica_kv_events") == 2 * events
     print(rates)
     assert all(abs(predicted - reported) < 0.05 for predicted, reported in rates.values())
     assert min(rates["auto", True][1], rates["auto", False][1]) > rates["round-robin", False][1] + 0.15

@@ -98,13 +98,13 @@ def test_check_finds_the_salt_the_switch_and_the_events(vllms):
 
 
 def test_calibrate_and_eval_ask_it_in_both_modes(vllms, tmp_path):
-    rows = "".join(f"What is {n} plus {n + 1}?,{2 * n + 1}\n" for n in range(30))
+    rows = "".join(f"What is {n} plus {n + 1}?,{2 * n + 1}\n" for n in range(50))
     (tmp_path / "q.csv").write_text("question,answer\n" + rows)
     live = [tmp_path / "q.csv", "--endpoint", vllms[0], "--family", "qwen3", "--max-tokens", 10]
     done = run("calibrate", *live, "--out", tmp_path, "--force")
     assert done.returncode == 0 and (tmp_path / "reasoning.safetensors").exists(), done.stderr
     outcomes = [json.loads(line)["modes"] for line in (tmp_path / "outcomes.jsonl").read_text().splitlines()]
-    assert len(outcomes) == 30 and all(0 < one[mode]["tokens"] <= 10 for one in outcomes for mode in ["on", "off"])
+    assert len(outcomes) == 50 and all(0 < one[mode]["tokens"] <= 10 for one in outcomes for mode in ["on", "off"])
     assert "Measured" in run("eval", *live, "--outcomes", tmp_path / "outcomes.jsonl").stdout
 
 
