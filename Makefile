@@ -110,7 +110,7 @@ bench-presidio: build
 
 bench-capacity: build
 	cmake --build build --target bench_inner
-	build/bench_inner
+	build/bench_inner pick
 	python3 bench/capacity.py $(ARGS)
 
 bench-fleet: build

@@ -6,7 +6,7 @@ import statistics
 import subprocess
 from pathlib import Path
 
-from common import RECKON, print_table
+from common import RECKON, ROOT, print_table
 
 BASELINES = "smg,smg-library,llm-d,llm-d-9:2:2,lmetric,lmetric-pending,dynamo,dynamo-16"
 
@@ -26,6 +26,7 @@ def main() -> None:
     arguments, flags = parser.parse_known_args()
     rows = []
     for trace in arguments.traces:
+        subprocess.run([ROOT / "build/bench_inner", "cache", trace], check=True)
         found = capacities(trace, "auto," + arguments.baselines, *flags)
         rows.append([trace.name.split(".")[0], *found.values(), found["auto"] / max(list(found.values())[1:])])
     print_table(["Requests a second, or users", "`auto`", *arguments.baselines.split(","), "Ratio to the best"], rows)

@@ -23,7 +23,7 @@ def screen(texts: list[str]) -> None:
     with tempfile.NamedTemporaryFile("w") as file:
         file.write("\n".join(texts))
         file.flush()
-        subprocess.run([ROOT / "build/bench_inner", file.name], check=True)
+        subprocess.run([ROOT / "build/bench_inner", "screen", file.name], check=True)
 
 
 def latency(texts: list[str]) -> None:

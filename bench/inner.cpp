@@ -1,4 +1,4 @@
-// The time of a pick at 64 replicas with a million blocks indexed, and of the screen on one core.
+// Parts that cannot be measured from outside: a pick, the screen, and the simulated replicas' cache.
 #include "schedule/scheduler.h"
 
 #include <algorithm>
@@ -7,6 +7,8 @@
 
 #include "base/text_file.h"
 #include "classify/scan.h"
+#include "sim/block_cache.h"
+#include "sim/trace.h"
 
 namespace reckon {
 namespace {
@@ -69,11 +71,40 @@ void time_screen(const std::string& path) {
   std::printf("screen: %.0f MB/s on %zu bytes\n", static_cast<double>(text.size()) / best, text.size());
 }
 
+// Without timing, so that any other model of an LRU cache must give the same figures.
+void replay_cache(const std::string& path) {
+  const sim::Trace trace = sim::read_trace(path);
+  if (trace.is_closed_loop()) return;
+  for (const auto& [count, size] : {std::pair<size_t, size_t>{1, 1000}, {1, 16'000}, {8, 2000}}) {
+    std::vector<sim::BlockCache> caches(count, sim::BlockCache(size));
+    size_t turn = 0;
+    double hits = 0;
+    double tokens = 0;
+    for (const sim::TracedRequest& request : trace.arrivals) {
+      sim::BlockCache& cache = caches[turn++ % count];
+      const std::vector<Block> blocks = sim::blocks_of(request, trace.block_tokens, 0);
+      hits += static_cast<double>(std::min<size_t>(cache.match(blocks) * trace.block_tokens, request.prompt));
+      tokens += request.prompt;
+      if (cache.acquire(blocks, 0)) cache.release(blocks, 0);
+    }
+    std::printf("%s, round robin on %zu x %zu blocks: %.2f%% hits\n", path.c_str(), count, size, 100 * hits / tokens);
+  }
+}
+
 }  // namespace
 }  // namespace reckon
 
 int main(int argc, char** argv) try {
-  argc > 1 ? reckon::time_screen(argv[1]) : reckon::time_picks();
+  const std::string_view part = argc > 1 ? argv[1] : "";
+  if (part == "pick") {
+    reckon::time_picks();
+  } else if (part == "screen" && argc == 3) {
+    reckon::time_screen(argv[2]);
+  } else if (part == "cache" && argc == 3) {
+    reckon::replay_cache(argv[2]);
+  } else {
+    throw std::invalid_argument("usage: bench_inner pick | screen TEXT_FILE | cache TRACE");
+  }
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;

@@ -7,15 +7,12 @@ function(reckon_library folder)
   target_link_libraries(${folder} PUBLIC ${ARGN})
 endfunction()
 
-# Makes a text file available as a string literal, in <file>.inc, or for one from elsewhere <its name>.inc.
+# Makes a text file available as a string literal, in <target>/<its name>.inc.
 function(reckon_embed target file)
-  set(name ${file})
-  if(IS_ABSOLUTE ${file})
-    cmake_path(GET file FILENAME name)
-  endif()
+  cmake_path(GET file FILENAME name)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
   file(READ ${file} content)
-  file(CONFIGURE OUTPUT ${name}.inc CONTENT "R\"embedded(@content@)embedded\"\n" @ONLY)
+  file(CONFIGURE OUTPUT ${target}/${name}.inc CONTENT "R\"embedded(@content@)embedded\"\n" @ONLY)
   target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 endfunction()
 

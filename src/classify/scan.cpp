@@ -16,8 +16,8 @@ constexpr size_t kMostBackgroundScans = 32;
 
 // These are in log-odds, and were chosen on dev. The screen has a say, since it errs on other texts than the encoder.
 constexpr float kScreenShare = 0.3F;
-constexpr float kEagerness = 0.75F;
-constexpr float kCautionPerDoubling = 0.7F;  // False alarms add up over a long text's windows.
+constexpr float kEagerness = 1.25F;
+constexpr float kCautionPerDoubling = 0.8F;  // False alarms add up over a long text's windows.
 constexpr size_t kMostCountedWindows = 16;
 constexpr float kScreenCaution = 5.0F;  // Where it reads alone.
 

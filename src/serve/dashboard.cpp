@@ -9,7 +9,7 @@ namespace reckon::serve {
 namespace {
 
 constexpr char kChartLibrary[] =
-#include "chart.min.js.inc"
+#include "serve/chart.min.js.inc"
     ;
 
 constexpr std::string_view kFolder = "/ui/";
