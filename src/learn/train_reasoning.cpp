@@ -136,7 +136,7 @@ void add_outcome(const Outcome& outcome, const Text& text, const SourceFacts& fa
 void add_prompt(const Labelled& prompt, const Text& text, std::vector<Lesson>& lessons) {
   const float weight = prompt.source == "built-in" ? 2 : 1;
   lessons.push_back(
-      {&text, prompt.source, kDemand, prompt.is_hard ? 1.0F : -1.0F, weight * (prompt.is_hard ? 5 : 1.5F)});
+      {&text, prompt.source, kDemand, prompt.is_hard ? 1.0F : -1.0F, weight * (prompt.is_hard ? 7 : 3.0F)});
   lessons.push_back(
       {&text, prompt.source, kGain, prompt.is_hard ? kHardGain : 0, weight * (prompt.is_hard ? 4 : 0.01F)});
 }
