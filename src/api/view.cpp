@@ -57,8 +57,8 @@ void add_messages(View& view, Value messages) {
 size_t tokens_in(std::string_view raw) {
   constexpr size_t kSampleBytes = 256;
   const std::string_view sample = raw.substr(0, kSampleBytes);
-  const bool is_escaped = static_cast<size_t>(std::ranges::count(sample, '\\')) * 8 > sample.size() &&
-                          sample.find("\\u") != std::string_view::npos;
+  const bool is_escaped = sample.find("\\u") != std::string_view::npos &&
+                          static_cast<size_t>(std::ranges::count(sample, '\\')) * 8 > sample.size();
   return raw.size() / (is_escaped ? 2 * kBytesPerToken : kBytesPerToken);
 }
 

@@ -12,15 +12,25 @@
 namespace reckon::json {
 namespace {
 
-// The first position from `at` that holds a quote, a backslash, a control character or a non-ASCII byte.
+// Stops at a closing quote, a control character, a non-ASCII byte or an escape. The two escapes that prose is full of
+// may be passed over, because each stop costs a mispredicted branch.
 size_t skip_plain(std::string_view text, size_t at) {
 #ifdef __SSE2__
-  for (; at + 16 <= text.size(); at += 16) {
-    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(text.data() + at));
-    const __m128i quoting = _mm_cmpeq_epi8(bytes, _mm_set1_epi8('"')) | _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\'));
-    const int found = _mm_movemask_epi8(quoting | _mm_cmplt_epi8(bytes, _mm_set1_epi8(' ')));
-    if (found != 0) return at + static_cast<size_t>(__builtin_ctz(static_cast<unsigned>(found)));
+  const auto load = [&](size_t from) { return _mm_loadu_si128(reinterpret_cast<const __m128i*>(text.data() + from)); };
+  const auto equal = [](__m128i bytes, char c) { return _mm_cmpeq_epi8(bytes, _mm_set1_epi8(c)); };
+  const auto bits = [](__m128i mask) { return static_cast<unsigned>(_mm_movemask_epi8(mask)); };
+  unsigned starts_escaped = 0;
+  for (; at + 17 <= text.size(); at += 16) {
+    const __m128i bytes = load(at);
+    const __m128i next = load(at + 1);
+    const __m128i backslashes = equal(bytes, '\\');
+    const unsigned passed = bits(backslashes & (equal(next, 'n') | equal(next, '"')));
+    const unsigned special = bits(backslashes | equal(bytes, '"') | _mm_cmplt_epi8(bytes, _mm_set1_epi8(' ')));
+    const unsigned stops = special & ~(passed | (passed << 1) | starts_escaped);
+    if (stops != 0) return at + static_cast<size_t>(__builtin_ctz(stops));
+    starts_escaped = passed >> 15;
   }
+  at += starts_escaped;
 #endif
   while (at < text.size() && static_cast<signed char>(text[at]) >= ' ' && text[at] != '"' && text[at] != '\\') ++at;
   return at;

@@ -28,12 +28,24 @@ char32_t take_escape(std::string_view& rest) {
   return utf8::combine_surrogates(high, low);
 }
 
+// An escape is longer than what it stands for, by six times at most. Keys are short, so a plain loop beats memcmp.
+inline bool spells(Value string, std::string_view wanted) {
+  const std::string_view raw = string.raw();
+  const size_t size = raw.size() - 2;
+  if (size < wanted.size() || size > 6 * wanted.size()) return false;
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    if (raw[i + 1] == '\\') return string.string() == wanted;
+    if (raw[i + 1] != wanted[i]) return false;
+  }
+  return size == wanted.size();
+}
+
 }  // namespace
 
 Value Value::operator[](std::string_view key) const {
   Value found;
   for (const Member member : members()) {
-    if (member.key.equals(key)) found = member.value;
+    if (spells(member.key, key)) found = member.value;
   }
   return found;
 }
@@ -73,14 +85,7 @@ void Value::append_string(std::string& out, size_t max_size) const {
   }
 }
 
-bool Value::equals(std::string_view string) const {
-  if (!is_string()) return false;
-  const std::string_view inner = raw().substr(1, raw().size() - 2);
-  // An escape is longer than what it stands for, by six times at most.
-  if (inner.size() < string.size() || inner.size() > 6 * string.size()) return false;
-  if (!inner.empty() && inner[0] != '\\' && inner[0] != string[0]) return false;
-  return inner.find('\\') == std::string_view::npos ? inner == string : this->string() == string;
-}
+bool Value::equals(std::string_view string) const { return is_string() && spells(*this, string); }
 
 std::optional<double> Value::number() const { return exists() ? parse_number<double>(raw()) : std::nullopt; }
 

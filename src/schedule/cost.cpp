@@ -41,11 +41,17 @@ double pace_of(const Replica& replica) {
   return replica.step_time() / (1 - std::min(0.9, kBusyDiscount * replica.busy_share()));
 }
 
+// No placement makes a replica faster than it is when idle, so a slow model is not held to a target that it cannot
+// meet.
+double pace_target(const Replica& replica, const config::Scheduling& settings) {
+  return std::max(seconds(settings.token_target), 2 * replica.timing().step(1, 0));
+}
+
 // A stream with k tokens after e seconds misses the target T if it ends before k + (e - T k) / (T - t) tokens, t being
 // its pace from then on. Past lengths say how likely that is, before and after it is held up for this prompt.
 double harm_of(const Option& option, const Conditions& conditions) {
   const Replica& replica = *option.replica;
-  const double target = seconds(conditions.settings.token_target);
+  const double target = pace_target(replica, conditions.settings);
   const double catching_up = target - std::min(pace_of(replica), kSlowestPace * target);
   const double start = conditions.now + replica.work_ahead();
   const double stall = option.work / kChunkSeconds + option.work * (1 - target / kChunkSeconds) / catching_up;
@@ -83,7 +89,7 @@ double delay_cost(const Demand& demand, const Option& option, double fresh, cons
       timing.step(2 * replica.load(), replica.context() + replica.prompt_tokens(demand) * replica.load()) -
       timing.step(0, 0);
   cost += kDecodeWeight * output * shared + kRequestCost * replica.load();
-  const double pace = pace_of(replica) / seconds(conditions.settings.token_target);
+  const double pace = pace_of(replica) / pace_target(replica, conditions.settings);
   if (replica.in_flight() > 0) cost += (1 - misses) * kOwnPaceCost * std::clamp(pace * 2 - 1, 0.0, 1.0);
   cost += option.work * (kBusyCost * replica.busy_share() + kPaceWeight * std::min(pace, 1.0));
 
@@ -102,14 +108,9 @@ struct Fleet {
   bool has_room = false;
 };
 
-bool has_room(const Option& option) {
-  constexpr double kFewRequests = 2;
-  return option.replica->work_ahead() == 0 && option.replica->load() < kFewRequests;
-}
-
 bool copes(const Replica& replica, const Conditions& conditions) {
   return replica.work_ahead() < seconds(conditions.settings.ttft_target) / 2 && replica.occupancy_with(0) < 0.9 &&
-         (replica.load() < 16 || pace_of(replica) < seconds(conditions.settings.token_target));
+         (replica.load() < 16 || pace_of(replica) < pace_target(replica, conditions.settings));
 }
 
 // A prefix that many prompts share must not draw them all to the first replica that has it.
@@ -129,7 +130,7 @@ Option& cheapest(const Demand& demand, std::span<Option> options, const Conditio
     fleet.mean_picks += option.replica->recent_picks() / static_cast<double>(options.size());
     fleet.mean_load += option.replica->load() / static_cast<double>(options.size());
     fleet.deepest = std::max(fleet.deepest, option.match.blocks);
-    fleet.has_room = fleet.has_room || (has_room(option) && copes(*option.replica, conditions));
+    fleet.has_room = fleet.has_room || (option.replica->is_nearly_idle() && copes(*option.replica, conditions));
   }
   const bool has_own_history =
       demand.is_later_turn && conditions.forks < 2 && fleet.deepest > 0 && fleet.deepest < demand.blocks.size();
@@ -164,22 +165,22 @@ Option& cheapest(const Demand& demand, std::span<Option> options, const Conditio
 }
 
 bool is_worth_holding(const Option& best, std::span<const Option> options, const Conditions& conditions) {
-  if (conditions.waited >= seconds(conditions.settings.hold)) return false;
+  if (conditions.waited >= seconds(conditions.settings.hold) || !best.replica->reads_in_turn()) return false;
   const double ahead = best.replica->work_ahead();
   if (ahead <= kHoldAhead && best.harm <= kHoldHarm * best.work + 0.01) return false;
   const double spare = seconds(conditions.settings.ttft_target) - conditions.waited - ahead - best.work;
   if (spare > 0 && spare < 1) return false;
 
-  return std::ranges::none_of(options, has_room);
+  return std::ranges::none_of(options, &Replica::is_nearly_idle, &Option::replica);
 }
 
 double urgency(double work, double waited) { return work - kAging * waited; }
 
 double saturation_of(const Replica& replica, const config::Scheduling& settings) {
-  const double by_pace = replica.in_flight() > 1 ? 2 * pace_of(replica) / seconds(settings.token_target) - 1 : 0;
-  const double by_queue = replica.is_late() || replica.in_flight() >= settings.max_in_flight
-                              ? 1
-                              : 4 * replica.work_ahead() / seconds(settings.ttft_target);
+  if (replica.is_late() || replica.in_flight() >= settings.max_in_flight) return 1;
+  if (replica.reads_at_once()) return 0;
+  const double by_pace = replica.in_flight() > 1 ? 2 * pace_of(replica) / pace_target(replica, settings) - 1 : 0;
+  const double by_queue = 4 * replica.work_ahead() / seconds(settings.ttft_target);
   return std::clamp(std::max(by_pace, by_queue), 0.0, 1.0);
 }
 

@@ -10,6 +10,8 @@ constexpr double kBusyMemory = 20;
 constexpr size_t kMostAdapters = 64;
 // Smaller hits are lost in the rounding to blocks and in a template's own tokens.
 constexpr double kTellingTokens = 512;
+constexpr double kTellingWait = 0.05;
+constexpr double kWaitMemory = 120;
 
 }  // namespace
 
@@ -21,6 +23,9 @@ void Replica::advance(double now) {
   busy_ += busy;
   if (!flights_.empty()) steps_ += (elapsed - busy) / step_time() + busy / kChunkSeconds;
   busy_share_ += (busy - busy_share_ * elapsed) / (kBusyMemory + elapsed);
+  const double kept = kWaitMemory / (kWaitMemory + elapsed);
+  waits_predicted_ *= kept;
+  waits_seen_ *= kept;
   now_ = now;
 }
 
@@ -31,8 +36,23 @@ double Replica::work_ahead() const {
 }
 
 bool Replica::is_late() const {
-  return (!due_.empty() && now_ > due_.begin()->second + 2 * usual_delay_ + 0.2) ||
+  return (!due_.empty() && now_ > due_.begin()->second + 0.2) ||
          (has_gauges() && gauges_.waiting > 0 && gauges_.occupancy > 0.9);
+}
+
+// Behind one address there may be a whole cluster or a hosted API, which reads any number of prompts at once.
+bool Replica::reads_in_turn() const { return has_gauges() && waits_seen_ > 0.5 * waits_predicted_ + 0.1; }
+
+bool Replica::reads_at_once() const { return gauges_.waiting == 0 && waits_seen_ < 0.1 * waits_predicted_ - 1; }
+
+// Did it wait for the prompts before it? The shortest time to a first token stands for all else that takes time.
+void Replica::note_wait(const Flight& flight) {
+  const double time = now_ - flight.sent;
+  quickest_start_ = std::min(time, 1.01 * quickest_start_.value_or(time));
+  const double predicted = flight.first_token - flight.sent - flight.work;
+  if (predicted < kTellingWait) return;
+  waits_predicted_ += predicted;
+  waits_seen_ += std::min(predicted, time - *quickest_start_);
 }
 
 double Replica::occupancy_with(double tokens) const {
@@ -67,7 +87,7 @@ Replica::Flights::iterator Replica::add(const Demand& demand, Ticket ticket, Pre
   flight.steps = steps_ + backlog_ / kChunkSeconds;
   flight.busy = busy_ + backlog_;
   if (demand.streams) {
-    due_[ticket] = flight.first_token;
+    due_[ticket] = std::max(flight.first_token + 2 * usual_delay_, now_ + 2 * quickest_start_.value_or(0));
     pending_ += flight.work;
   }
   context_ += fresh + cached;
@@ -80,6 +100,7 @@ Replica::Flights::iterator Replica::add(const Demand& demand, Ticket ticket, Pre
 // Prompts are read in order, so this one's time began when it was sent or when the one before it ended.
 void Replica::first_token(Flight& flight) {
   if (due_.erase(flight.ticket) == 0) return;
+  note_wait(flight);
   if (flight.sent >= last_first_token_ || flight.work > kChunkSeconds) {
     timing_.learn_prefill(flight.fresh, flight.cached, now_ - std::max(flight.sent, last_first_token_));
   }
@@ -105,9 +126,21 @@ void Replica::progress(Flight& flight, size_t new_tokens) {
   flight.busy = busy_;
 }
 
+// Without a stream, no first token is seen. But the reply or the metrics can show that a prompt was reached before that
+// was due, and so that prompts are read faster than was thought.
+void Replica::note_reached(const Flight& flight, double due) {
+  if (flight.streams || now_ >= due) return;
+  timing_.learn_prefill(flight.fresh, flight.cached, flight.work * (now_ - flight.sent) / (due - flight.sent));
+  backlog_ = std::min(backlog_, all_work_ - flight.work_up_to + flight.work);
+  waits_predicted_ += due - now_;
+}
+
 // A hit that did not happen shows that the cache holds less than was thought. It is then trusted again slowly.
 void Replica::learn(Flight& flight, const Counts& counts) {
-  if (!flight.streams && counts.output) progress(flight, static_cast<size_t>(*counts.output));
+  if (!flight.streams && counts.output) {
+    note_reached(flight, flight.first_token);
+    progress(flight, static_cast<size_t>(*counts.output));
+  }
   const double scale = static_cast<double>(counts.input.value_or(0)) / flight.estimated_tokens;
   if (scale > 0.4 && scale < 5) {
     index_.set_scale(flight.visit, static_cast<float>(scale));
@@ -140,6 +173,10 @@ void Replica::take_gauges(Gauges gauges) {
   if (gauges.adapters.empty()) gauges.adapters = std::move(gauges_.adapters);
   gauges_ = std::move(gauges);
   gauges_time_ = now_;
+  const auto arrived = std::find_if(flights_.rbegin(), flights_.rend(),
+                                    [&](const Flight& flight) { return flight.sent < now_ - kChunkSeconds; });
+  if (gauges_.waiting == 0 && arrived != flights_.rend())
+    note_reached(*arrived, arrived->first_token - arrived->work - kChunkSeconds);
   fit_index();
 }
 

@@ -3,6 +3,7 @@
 
 #include <list>
 #include <map>
+#include <optional>
 
 #include "base/gauges.h"
 #include "schedule/prefix_index.h"
@@ -84,6 +85,9 @@ class Replica {
   [[nodiscard]] bool is_mirrored() const { return is_mirrored_; }
   [[nodiscard]] double recent_picks() const { return recent_picks_; }
   [[nodiscard]] bool is_late() const;  // A first token is well overdue, or requests wait for room.
+  [[nodiscard]] bool is_nearly_idle() const { return load() < 2 && work_ahead() == 0; }
+  [[nodiscard]] bool reads_in_turn() const;  // It has been seen to keep a prompt waiting for earlier ones.
+  [[nodiscard]] bool reads_at_once() const;  // It has been seen not to. At first, neither is known.
   [[nodiscard]] bool has_gauges() const { return now_ - gauges_time_ < 5; }
   [[nodiscard]] double occupancy_with(double tokens) const;
   [[nodiscard]] bool has_adapter(uint64_t adapter) const;
@@ -98,9 +102,11 @@ class Replica {
 
  private:
   void fit_index();
+  void note_wait(const Flight& flight);
+  void note_reached(const Flight& flight, double due);
 
   Flights flights_;
-  std::map<Ticket, double> due_;  // When each stream's first token is expected.
+  std::map<Ticket, double> due_;  // By when each stream's first token should have come.
   PrefixIndex index_{0};
   Timing timing_;
   Gauges gauges_;
@@ -119,6 +125,9 @@ class Replica {
   double all_work_ = 0;
   double last_first_token_ = 0;
   double usual_delay_ = 0;
+  std::optional<double> quickest_start_;
+  double waits_predicted_ = 0;
+  double waits_seen_ = 0;
   double busy_ = 0;  // Time spent on prompts, in all.
   double steps_ = 0;
   double busy_share_ = 0;

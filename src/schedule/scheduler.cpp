@@ -272,8 +272,9 @@ void Scheduler::cancel(Ticket ticket, Instant now) {
   const bool was_full = replica.in_flight() >= settings_.max_in_flight;
   fairness_.ended(place->tenant);
   replica.remove(place);
+  const bool makes_room = was_full || (!waiting_.empty() && replica.is_nearly_idle());
   if (replica.retired && replica.in_flight() == 0) replicas_.erase(id);
-  was_full ? serve_queue(now) : wake(now);
+  makes_room ? serve_queue(now) : wake(now);
 }
 
 double Scheduler::saturation(const std::vector<ReplicaId>& replicas, Instant now) {

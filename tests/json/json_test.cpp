@@ -88,6 +88,19 @@ TEST(Scanner, AgreesWithAnotherParserOnDamagedDocuments) {
   EXPECT_LT(accepted, 15'000);
 }
 
+TEST(Scanner, FindsTheEndOfAStringThatIsFullOfEscapes) {
+  Random random(2);
+  const char* const pieces[] = {R"(\n)", R"(\")", R"(\\)", R"(\t)", "n", "n", "a", "é", "plain words"};
+  const char* const endings[] = {R"("])", R"(", "\n"])", R"(\"])", R"(\x"])", "\n\"]"};
+  for (int round = 0; round < 20'000; ++round) {
+    std::string text = "[\"";
+    for (size_t count = random.below(30); count > 0; --count) text += pick(random, pieces);
+    append(text, pick(random, endings), std::string(random.below(20), ' '));
+    const auto ours = Document::parse(text);
+    ASSERT_EQ(ours ? std::optional(tree_of(ours->root())) : std::nullopt, independent_tree(text)) << text;
+  }
+}
+
 TEST(Scanner, AcceptsWhatPythonAccepts) {
   const auto document = Document::parse(
       "\xEF\xBB\xBF"

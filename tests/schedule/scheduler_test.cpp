@@ -89,6 +89,49 @@ TEST_F(Scheduling, QueueIsOrderedAndBoundedInLengthAndTime) {
   EXPECT_EQ(scheduler.next_wakeup(), std::nullopt);
 }
 
+// The mean time that requests are held, when 64 clients each send a long, cold prompt as soon as the last is answered.
+// The replicas take `latency` for a prompt, however many they have, and then `pace` for each of 16 tokens.
+double mean_hold(const config::Scheduling& settings, bool streams, Duration latency, Duration pace) {
+  constexpr size_t kClients = 64;
+  Scheduler scheduler;
+  Instant now = Instant() + 1h;
+  scheduler.configure(settings, {}, {kA, kB}, now);
+  std::multimap<Instant, std::function<void()>> events;
+  size_t sent = 0;
+  size_t served = 0;
+  double held = 0;
+  for (const Instant end = now + 30s; now < end; now += 10ms) {
+    for (const ReplicaId id : {kA, kB}) scheduler.update(id, now, [](Replica& replica) { replica.take_gauges({}); });
+    scheduler.wake(now);
+    std::vector<Placement> placements = scheduler.take_resolved();
+    for (; sent < served + kClients; ++sent)
+      placements.push_back(scheduler.submit({.candidates = {kA, kB}, .prompt_tokens = 4000, .streams = streams}, now));
+    for (const Placement& placement : placements) {
+      if (placement.state != State::kPlaced) continue;
+      held += seconds(placement.held);
+      events.emplace(now + latency, [&, ticket = placement.ticket] { scheduler.first_token(ticket, now); });
+      events.emplace(now + latency + 16 * pace, [&, ticket = placement.ticket] {
+        if (streams) scheduler.progress(ticket, 16, now);
+        scheduler.finish(ticket, Verdict::kServed, now, {.output = 16});
+        ++served;
+      });
+    }
+    while (!events.empty() && events.begin()->first <= now) events.extract(events.begin()).mapped()();
+  }
+  return served > 0 ? held / static_cast<double>(served) : INFINITY;
+}
+
+TEST(Holding, SparesReplicasThatLoadDoesNotSlow) {
+  for (const bool has_tenants : {false, true}) {
+    for (const bool streams : {false, true}) {
+      for (const auto& [latency, pace] : {std::pair{50ms, 0ms}, {500ms, 10ms}, {100ms, 100ms}}) {
+        EXPECT_LT(mean_hold({.is_shared = has_tenants}, streams, latency, pace), 0.05 * seconds(latency + 16 * pace))
+            << has_tenants << ", " << streams << ", " << latency.count() << " ms";
+      }
+    }
+  }
+}
+
 TEST(Dispatcher, NeverLeaksLoadOrPassesItsLimit) {
   Random random(5);
   Dispatcher dispatcher;
