@@ -24,7 +24,8 @@ constexpr double kHoldHarm = 0.21;
 constexpr double kHoldAhead = 0.015;
 constexpr double kAging = 0.53;
 
-// These matter when prompts are so short that nothing above does.
+// These matter when prompts are so short, or replicas so fast, that nothing above does.
+constexpr double kLeastWorkPerToken = 22e-6;
 constexpr double kRequestCost = 0.025;
 constexpr double kHomeBonus = 0.4;
 constexpr double kEvenness = 0.01;
@@ -75,10 +76,12 @@ double delay_cost(const Demand& demand, const Option& option, double fresh, cons
   const Replica& replica = *option.replica;
   const double target = seconds(conditions.settings.ttft_target);
   const double ahead = replica.work_ahead();
-  const double first_token = conditions.waited + ahead + option.work;
+  // Or the first replica to prove quick at short prompts would draw every new one, before the rest are ever measured.
+  const double work = std::max(option.work, std::min(kLeastWorkPerToken * fresh, kChunkSeconds));
+  const double first_token = conditions.waited + ahead + work;
   const double late = std::max(0.0, first_token - target);
   const double misses = std::clamp((first_token / target - 0.9) * 10, 0.0, 1.0);
-  double cost = kWaitWeight * ahead + option.work * (kWorkWeight + kWorkWeightPerRequest * replica.load()) +
+  double cost = kWaitWeight * ahead + work * (kWorkWeight + kWorkWeightPerRequest * replica.load()) +
                 kOwnMissCost * misses + kLatenessWeight * late * late;
 
   // It slows every step of the others while it runs, and they slow its own.
@@ -91,7 +94,7 @@ double delay_cost(const Demand& demand, const Option& option, double fresh, cons
   cost += kDecodeWeight * output * shared + kRequestCost * replica.load();
   const double pace = pace_of(replica) / pace_target(replica, conditions.settings);
   if (replica.in_flight() > 0) cost += (1 - misses) * kOwnPaceCost * std::clamp(pace * 2 - 1, 0.0, 1.0);
-  cost += option.work * (kBusyCost * replica.busy_share() + kPaceWeight * std::min(pace, 1.0));
+  cost += work * (kBusyCost * replica.busy_share() + kPaceWeight * std::min(pace, 1.0));
 
   // What it pushes out of the cache will have to be computed again, the more likely the younger that is.
   const PrefixIndex& index = replica.index();

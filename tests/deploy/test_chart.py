@@ -10,7 +10,7 @@ from kubernetes import Cluster, program
 from support import DEPLOY, attempt, example, output
 
 CHART = DEPLOY / "helm/reckon"
-DOCUMENTED = yaml.safe_load(example("yaml", "secretName"))
+DOCUMENTED = yaml.safe_load(example("yml", "secretName"))
 SECRETS = {name: f"the tests' own {name}" for name in re.findall(r"\$\{(\w+)\}", json.dumps(DOCUMENTED))}
 LEAST = {"image": {"repository": "reckon"}, "config": {"models": [{"replicas": ["dns+http://vllm:8000"]}]}}
 MOST = {

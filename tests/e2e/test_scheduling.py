@@ -58,13 +58,15 @@ def test_the_first_replica_to_prove_fast_does_not_get_everything(serve, replica,
     assert max(len(one.calls) for one in replicas) <= 0.45 * 80
 
 
-def test_each_of_many_system_prompts_keeps_to_a_replica(serve, replica):
+@pytest.mark.parametrize("stream", [False, True])
+def test_each_of_many_system_prompts_keeps_to_a_replica(serve, replica, stream):
     replicas = [replica() for _ in range(4)]
     router = serve(*replicas)
     homes = collections.defaultdict(set)
     for number in range(96):
         system = {**SYSTEM, "content": f"Shop {number % 8}. {SYSTEM['content']}"}
-        homes[number % 8].add(where(router, replicas, {"messages": [system, *chat(f"Item {number}?")["messages"]]}))
+        body = {"messages": [system, *chat(f"Item {number}?")["messages"]], "stream": stream}
+        homes[number % 8].add(where(router, replicas, body))
     assert [len(places) for places in homes.values()] == [1] * 8
     assert len(set.union(*homes.values())) == 4
 
