@@ -49,8 +49,9 @@ class Result:
     cached: int = 0
 
 
-async def ask(port: int, texts: list[str], output: int, key: str = "a", model: str = MODEL) -> Result:
-    messages = [{"role": ["user", "assistant"][i % 2], "content": part} for i, part in enumerate(texts)]
+async def ask(port: int, texts: list[str], output: int, key: str = "a", model: str = MODEL, system: str = "") -> Result:
+    messages = [{"role": "system", "content": system}] if system else []
+    messages += [{"role": ["user", "assistant"][i % 2], "content": part} for i, part in enumerate(texts)]
     fields = {"max_tokens": output, "ignore_eos": True, "stream": True, "stream_options": {"include_usage": True}}
     body = json.dumps({"model": model, "messages": messages, **fields}).encode()
     head = f"POST {CHAT} HTTP/1.1\r\nhost: bench\r\nauthorization: Bearer {key}\r\ncontent-type: application/json\r\n"
@@ -87,12 +88,13 @@ async def play(ports: list[int], sessions: list[list[dict[str, Any]]], users: in
             for request in generator.choice(sessions)[:25]:
                 ids = [first + i for first, count in request["hash_runs"] for i in range(count)][31::32]
                 parts |= {i: text((scope, i), 512) for i in ids if i not in parts}
-                texts = [text(number % 4, 3072), *(parts[i] for i in ids[6:]), "Go on."]
+                texts = [*(parts[i] for i in ids[6:]), "Go on."]
                 sent = time.monotonic()
                 result = await ask(
                     generator.choice(ports),
                     texts + ["Go on."] * (1 - len(texts) % 2),
                     1 + min(request["out"] // 4, 200),
+                    system=text(number % 4, 3072),
                 )
                 results.extend([result] if sent > start + seconds / 4 else [])
                 await asyncio.sleep(min(request.get("think_time") or 0, 100) / 10)

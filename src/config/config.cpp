@@ -99,6 +99,7 @@ void read_neighbours(const Node& root, const fs::path& folder, Config& config) {
   shared["username"].read(config.shared.username);
   shared["password"].read(config.shared.password);
   shared["prefix"].read(config.shared.prefix);
+  config.scheduling.hears_others = shared.is_set();
   if (shared.is_set()) config.scheduling.routers = std::max<size_t>(config.scheduling.routers, 2);
 
   const Node& telemetry = root["telemetry"];

@@ -24,7 +24,8 @@ struct Scheduling {
   size_t cache_tokens = 500'000;  // Of a replica whose metrics do not say.
   double balance = 1.25;
   size_t routers = 1;
-  bool is_shared = false;  // Between several tenants.
+  bool hears_others = false;  // The other routers say where their prompts went.
+  bool is_shared = false;     // Between several tenants.
 };
 
 // Both throw a Failure.

@@ -135,8 +135,10 @@ Option& cheapest(const Demand& demand, std::span<Option> options, const Conditio
     fleet.deepest = std::max(fleet.deepest, option.match.blocks);
     fleet.has_room = fleet.has_room || (option.replica->is_nearly_idle() && copes(*option.replica, conditions));
   }
-  const bool has_own_history =
-      demand.is_later_turn && conditions.forks < 2 && fleet.deepest > 0 && fleet.deepest < demand.blocks.size();
+  // A router that sees only some of a conversation's turns cannot go by its index, so it keeps to the agreed home.
+  const bool sees_all = conditions.settings.routers == 1 || conditions.settings.hears_others;
+  const bool has_own_history = sees_all && demand.is_later_turn && conditions.forks < 2 && fleet.deepest > 0 &&
+                               fleet.deepest < demand.blocks.size();
   for (Option& option : options) {
     const Replica& replica = *option.replica;
     const bool is_hot = is_hot_spot(replica, fleet, options.size(), conditions);
@@ -149,7 +151,8 @@ Option& cheapest(const Demand& demand, std::span<Option> options, const Conditio
     if (is_hot && fleet.has_room && demand.adapter == 0) option.cost += kCrowdingCost;
     if (has_own_history && option.match.blocks == fleet.deepest)
       option.cost -= copes(replica, conditions) ? kOwnHistoryBonus : kHomeBonus;
-    if (!has_own_history && option.id == conditions.home) option.cost -= kHomeBonus;
+    if (!has_own_history && option.id == conditions.home)
+      option.cost -= !sees_all && copes(replica, conditions) ? kOwnHistoryBonus : kHomeBonus;
     if (demand.adapter != 0 && !replica.has_adapter(demand.adapter)) option.cost += kAdapterCost;
     const double warmth = (conditions.now - replica.warming_since) / seconds(conditions.settings.warm_up);
     if (warmth < 1 && replica.load() > warmth * fleet.mean_load) option.cost += kPenalty * (1 - warmth);

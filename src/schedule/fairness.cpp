@@ -7,6 +7,7 @@ namespace reckon::schedule {
 namespace {
 
 constexpr double kActiveSeconds = 60;
+constexpr double kUsageSeconds = 15;
 constexpr double kCrowdingSeconds = 5;
 constexpr double kOutputTokenWeight = 2;
 constexpr double kOpenPerReplica = 4;
@@ -15,13 +16,20 @@ constexpr size_t kManyRequests = 16;
 // Reserved replicas are meant to be idle nine tenths of the time.
 constexpr double kHeadroom = 10;
 
+// A line at every replica is the first sign of a flood. By the time that they are full, nobody else gets through for
+// seconds.
+bool has_a_line(const Option& option) {
+  const Replica& replica = *option.replica;
+  return replica.prefilling() >= 2 && replica.work_ahead() > kChunkSeconds && !replica.reads_at_once();
+}
+
 }  // namespace
 
 // Idleness earns nothing: a tenant that comes back starts level with those that are being served.
 void Fairness::arrived(const Demand& demand, double now) {
   Share& share = shares_[demand.tenant];
   if (share.waiting == 0) share.served = std::max(share.served, virtual_time_);
-  share.usage *= std::exp((share.last_seen - now) / kActiveSeconds);
+  share.usage *= std::exp((share.last_seen - now) / kUsageSeconds);
   share.last_seen = now;
   share.weight = demand.weight;
   ++share.open;
@@ -31,7 +39,7 @@ void Fairness::placed(const Demand& demand, double fresh_tokens, double time) {
   Share& share = shares_[demand.tenant];
   if (share.waiting > 0) virtual_time_ = std::max(virtual_time_, share.served);
   share.served += fresh_tokens / share.weight;
-  share.usage += time / kActiveSeconds;
+  share.usage += time / kUsageSeconds;
 }
 
 void Fairness::generated(TenantId tenant, double tokens) {
@@ -66,7 +74,8 @@ void Fairness::restrict(TenantId tenant, std::vector<Option>& options, const con
   const bool is_over = static_cast<double>(own.open) > kOpenPerReplica * std::max(1.0, replicas * own.weight / weights);
   const auto full = static_cast<double>(std::ranges::count_if(options, is_full));
   const bool is_held_back = now < own.crowding_until && own.waiting > 0;
-  if (is_over && (2 * full >= replicas || is_held_back)) own.crowding_until = now + kCrowdingSeconds;
+  const bool floods = counts && std::ranges::all_of(options, has_a_line);
+  if (is_over && (2 * full >= replicas || is_held_back || floods)) own.crowding_until = now + kCrowdingSeconds;
   const bool crowds = now < own.crowding_until;
   if (!crowds && !any_crowds) return;
   if (!crowds) {

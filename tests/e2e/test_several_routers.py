@@ -180,8 +180,9 @@ def test_three_routers_keep_the_hit_rate_of_one(serve, store):
         models = [{"replicas": [fleet.stdout.readline().strip() for _ in range(4)]}]
         one = hit_rate([serve(models=models)], 1)
         three = hit_rate([serve(models=models, valkey=store.settings) for _ in range(3)], 2)
-        print(f"hit rate: one router {one:.3f}, three {three:.3f}")
-        assert three > one - 0.02 > 0.6
+        apart = hit_rate([serve(models=models, scheduling={"routers": 3}) for _ in range(3)], 3)
+        print(f"hit rate: one router {one:.3f}, three {three:.3f}, three without Valkey {apart:.3f}")
+        assert min(three, apart) > one - 0.02 > 0.6
     finally:
         fleet.kill()
         fleet.wait()
