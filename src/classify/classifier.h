@@ -37,6 +37,7 @@ class Classifier {
   [[nodiscard]] const InjectionScreen& injection_screen() const { return injection_screen_; }
   [[nodiscard]] const BackgroundEncoder& encoder() const { return encoder_; }
   [[nodiscard]] size_t threads() const { return threads_; }
+  [[nodiscard]] bool has_categories() const { return has_categories_; }
   [[nodiscard]] bool can_guard() const { return adapter_ && encoder_.state() == EncoderState::kReady; }
 
   // `text` is an excerpt(). The encoder's earlier answer for this tenant and text is used if there is one.

@@ -1,3 +1,4 @@
+#include <array>
 #include <cstring>
 #include <limits>
 
@@ -36,7 +37,12 @@ size_t skip_plain(std::string_view text, size_t at) {
   return at;
 }
 
-constexpr bool is_hex_digit(char c) { return is_digit(c) || (lower(c) >= 'a' && lower(c) <= 'f'); }
+// A table, because whether the next one is a letter cannot be predicted.
+constexpr std::array<bool, 256> kIsHexDigit = [] {
+  std::array<bool, 256> table{};
+  for (const char c : std::string_view("0123456789abcdefABCDEF")) table[static_cast<uint8_t>(c)] = true;
+  return table;
+}();
 
 // Each step returns false after recording the problem.
 class Scanner {
@@ -127,8 +133,10 @@ class Scanner {
     for (;;) {
       at_ = skip_plain(text_, at_);
       if (accept('"')) return true;
-      if (accept('\\')) {
-        if (!escape()) return false;
+      if (peek() == '\\') {
+        while (accept('\\')) {
+          if (!escape()) return false;
+        }
         continue;
       }
       if ((peek() & 0x80) == 0) return expected("a closing quote or an escaped control character");
@@ -154,7 +162,7 @@ class Scanner {
       case 'u':
         for (int digit = 0; digit < 4; ++digit) {
           ++at_;
-          if (!is_hex_digit(peek())) return expected("four hex digits");
+          if (!kIsHexDigit[static_cast<uint8_t>(peek())]) return expected("four hex digits");
         }
         ++at_;
         return true;

@@ -1,13 +1,20 @@
 #include "router/inquiry.h"
 
 namespace reckon::router {
+namespace {
+
+// The encoder sees only a text's opening, which in a longer one is a pasted document and not what is asked of it.
+constexpr size_t kLongestEncoded = 16 * kKiB;
+
+}  // namespace
 
 Inquiry::Inquiry(std::shared_ptr<classify::Classifier> classifier, TenantId tenant, std::string_view question)
     : classifier_(std::move(classifier)),
       tenant_(tenant),
       text_(classify::excerpt(question)),
       reading_(classifier_->screen(tenant, text_)),
-      read_by_(reading_.by_encoder ? ReadBy::kEncoder : ReadBy::kScreen) {}
+      read_by_(reading_.by_encoder ? ReadBy::kEncoder : ReadBy::kScreen),
+      may_ask_(question.size() <= kLongestEncoded || !reading_.is_covered || classifier_->has_categories()) {}
 
 void Inquiry::describe(Decision& decision) const {
   decision.category = reading_.subject.name;
@@ -17,7 +24,7 @@ void Inquiry::describe(Decision& decision) const {
 }
 
 void Inquiry::ask_encoder(double price, Instant deadline, const std::function<void()>& wake) {
-  if (!reading_.wants_encoder(price) || std::exchange(has_asked_, true)) return;
+  if (!reading_.wants_encoder(price) || !std::exchange(may_ask_, false)) return;
   if (classifier_->encoder().state() != classify::EncoderState::kReady) {
     read_by_ = ReadBy::kEncoderUnavailable;
     return;

@@ -36,7 +36,7 @@ class Inquiry {
   std::string text_;
   classify::Reading reading_;
   ReadBy read_by_;
-  bool has_asked_ = false;
+  bool may_ask_;
   std::shared_ptr<Mailbox> mailbox_;
   Instant deadline_;
 };

@@ -145,6 +145,16 @@ def test_the_encoder_is_asked_only_when_it_could_change_the_request(serve, repli
 
 
 @pytest.mark.usefixtures("cached_encoder")
+def test_a_pasted_document_does_not_wait_for_the_encoder(serve, replica):
+    """The screen reads a text's two ends, which are the same in both."""
+    router = serve(replica(), classifier={"deadline": "60s"}, guards={"pii": "off", "injection": "off"})
+    for count, size in enumerate([17_000, 15_000], 1):
+        router.send(chat(BORDERLINE + " " * size + "Why?"))
+        records = router.audit(count)
+    assert [record["read_by"] for record in records] == ["screen", "encoder"]
+
+
+@pytest.mark.usefixtures("cached_encoder")
 def test_the_screen_stands_in_for_an_encoder_that_is_late(serve, replica):
     router = serve(replica(), classifier={"deadline": "1ms"})
     with ThreadPoolExecutor(8) as pool:
