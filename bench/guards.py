@@ -81,8 +81,11 @@ def scores(labelled: Sequence[Spans], found: Sequence[Spans]) -> str:
 
 
 def presidio(folder: Path) -> None:
+    import tldextract
     from presidio_analyzer import AnalyzerEngine
 
+    # Presidio's check of e-mail addresses would otherwise download a list of suffixes, of which it has a copy.
+    tldextract.tldextract.TLD_EXTRACTOR = tldextract.TLDExtract(suffix_list_urls=())
     analyzer, rows = AnalyzerEngine(), []
     for path in sorted(folder.glob("*.jsonl.xz")):
         with lzma.open(path) as lines:

@@ -18,7 +18,10 @@ def passage(generator, words):
 
 
 def converse(router):
-    """Five conversations of three turns, interleaved. Gives the predicted and the reported hit rate."""
+    """Five conversations of three turns, interleaved.
+
+    Gives the predicted and the reported cached tokens, as shares of the real input.
+    """
     generator, conversations = random.Random(router.port), [[] for _ in range(5)]
     for messages in conversations * 3:
         messages.append({"role": "user", "content": passage(generator, 60 if messages else 300)})
@@ -26,7 +29,7 @@ def converse(router):
         messages.append({"role": "assistant", "content": "I see."})
     router.audit(15)
     names = ["reckon_predicted_tokens_total", "reckon_tokens_total"]
-    return [router.metric(name, kind="cached") / router.metric(name, kind="input") for name in names]
+    return [router.metric(name, kind="cached") / router.metric(names[1], kind="input") for name in names]
 
 
 def test_predicted_hits_agree_with_the_replicas_and_beat_round_robin(serve, vllms):
