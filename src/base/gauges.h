@@ -14,6 +14,10 @@ struct Gauges {
   size_t cache_tokens = 0;
   size_t block_tokens = 0;
   std::vector<uint64_t> adapters;  // The hashes of their names.
+  bool is_asleep = false;          // It accepts requests and does not run them.
+  bool has_dropped_cache = false;  // Sleep does that, unless it is only a pause.
+  double start_time = 0;           // Of its process, in seconds since 1970.
+  double prompt_tokens = 0;        // Since then.
 };
 
 }  // namespace reckon

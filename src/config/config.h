@@ -45,6 +45,7 @@ struct Health {
   Duration timeout = 3s;
   size_t failures = 3;
   Duration ejection = 5s;
+  bool avoids_sleeping = true;
 };
 
 struct Tls {
@@ -81,6 +82,10 @@ struct Kubernetes {
 
 struct SharedStore {
   std::optional<HostPort> address;
+  bool uses_tls = false;
+  std::string ca_file;      // Empty: the system's authorities.
+  std::string certificate;  // Empty: the server gets none.
+  std::string key;
   std::string username;
   std::string password;
   std::string prefix = "reckon";
@@ -108,6 +113,7 @@ struct Config {
   Telemetry telemetry;
   HostPort listen{"127.0.0.1", 8800};
   HostPort admin_listen{"127.0.0.1", 8801};
+  bool admin_uses_tls = false;
   size_t threads = 0;  // 0: a thread per core, up to four.
   Tls tls;
   std::vector<Model> models;
