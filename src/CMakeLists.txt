@@ -25,7 +25,7 @@ reckon_library(metrics base PkgConfig::prometheus)
 
 reckon_library(net base Boost::headers OpenSSL::SSL ZLIB::ZLIB PkgConfig::zstd PkgConfig::nghttp2)
 reckon_library(hub base CURL::libcurl)
-reckon_library(store json PkgConfig::hiredis)
+reckon_library(store json PkgConfig::hiredis OpenSSL::SSL)
 reckon_library(config json yaml-cpp PkgConfig::re2)
 reckon_embed(config config/families.yaml)
 
