@@ -123,6 +123,12 @@ std::string Passage::text() const {
   return joined;
 }
 
+size_t Passages::held_bytes() const {
+  size_t bytes = all.capacity() * sizeof(Passage);
+  for (const Passage& passage : all) bytes += passage.strands.capacity() * sizeof(Strand);
+  return bytes;
+}
+
 Passages find_passages(Value body) {
   const auto holds_turns = [](Value key) { return is_any(key, {"messages", "input", "prompt", "texts"}); };
   Walker walker;

@@ -28,8 +28,13 @@ struct Passage {
 };
 
 struct Passages {
+  static constexpr size_t kMostStrands = 100'000;
+
   std::vector<Passage> all;  // In an order that a conversation's later requests only add to.
   bool has_tokens = false;   // Some of the prompt is token ids or embeddings, which cannot be read.
+  size_t skipped_bytes = 0;  // Of the strands past kMostStrands.
+
+  [[nodiscard]] size_t held_bytes() const;
 };
 
 Passages find_passages(json::Value body);

@@ -7,6 +7,15 @@ namespace reckon {
 // Part of every key in every table, so that nothing remembered for one tenant is visible to another.
 enum class TenantId : uint32_t { kAnonymous = 0 };
 
+// Whose a remembered prompt is. Two requests may share what is remembered only if they have the same cache salt.
+struct SaltedTenant {
+  SaltedTenant() = default;
+  SaltedTenant(TenantId id, uint64_t salt_hash = 0) : tenant(id), salt(salt_hash) {}
+
+  TenantId tenant = TenantId::kAnonymous;
+  uint64_t salt = 0;  // A hash of the cache salt.
+};
+
 // Names one replica for as long as the process lives, across reloads.
 enum class ReplicaId : uint32_t {};
 

@@ -60,7 +60,7 @@ Classifier::Screened Classifier::look(std::string_view text) const {
   return seen;
 }
 
-Reading Classifier::screen(TenantId tenant, std::string_view text) {
+Reading Classifier::screen(SaltedTenant tenant, std::string_view text) {
   if (auto known = remembered_.find(remembered_.key(tenant, text))) return std::move(*known);
   return look(text).reading;
 }
@@ -81,7 +81,7 @@ Reading Classifier::improve(Screened seen, std::span<const float> embedding) con
   return std::move(reading);
 }
 
-bool Classifier::refine(TenantId tenant, std::string_view text, Instant start_by,
+bool Classifier::refine(SaltedTenant tenant, std::string_view text, Instant start_by,
                         std::function<void(std::optional<Reading>)> done, encoder::Urgency urgency) {
   if (encoder_.state() != EncoderState::kReady) return false;
   auto finish = [=, this, done = std::move(done),
@@ -95,15 +95,15 @@ bool Classifier::refine(TenantId tenant, std::string_view text, Instant start_by
       remembered_.put(key, reading);
       done(std::move(reading));
     };
-    has_categories_ ? categories_.match({tenant, {}, start_by, {}, urgency}, text, settle)
+    has_categories_ ? categories_.match({tenant.tenant, {}, start_by, {}, urgency}, text, settle)
                     : settle(Categories::Match());
   };
-  return read({tenant, first_window(encoder_.model(), text).ids, start_by, {}, urgency}, std::move(finish));
+  return read(tenant.salt, {tenant.tenant, first_window(encoder_.model(), text).ids, start_by, {}, urgency}, std::move(finish));
 }
 
-bool Classifier::read(encoder::Job window, std::function<void(std::shared_ptr<const WindowReading>)> done) {
+bool Classifier::read(uint64_t salt, encoder::Job window, std::function<void(std::shared_ptr<const WindowReading>)> done) {
   const auto key = windows_.key(
-      window.tenant, {reinterpret_cast<const char*>(window.ids.data()), window.ids.size() * sizeof(int32_t)});
+      SaltedTenant(window.tenant, salt), {reinterpret_cast<const char*>(window.ids.data()), window.ids.size() * sizeof(int32_t)});
   if (auto known = windows_.find(key)) {
     done(std::move(*known));
     return true;

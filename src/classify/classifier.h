@@ -40,14 +40,14 @@ class Classifier {
   [[nodiscard]] bool has_categories() const { return has_categories_; }
   [[nodiscard]] bool can_guard() const { return adapter_ && encoder_.state() == EncoderState::kReady; }
 
-  // `text` is an excerpt(). The encoder's earlier answer for this tenant and text is used if there is one.
-  Reading screen(TenantId tenant, std::string_view text);
+  // `text` is an excerpt(). The encoder's earlier answer for this salt and text is used if there is one.
+  Reading screen(SaltedTenant tenant, std::string_view text);
 
   // These two ask the encoder. `done` is called on any thread, with nothing if the encoder could not start in time.
   // False, and no call, if the encoder is unavailable or its queue is full.
-  bool refine(TenantId tenant, std::string_view text, Instant start_by,
+  bool refine(SaltedTenant tenant, std::string_view text, Instant start_by,
               std::function<void(std::optional<Reading>)> done, encoder::Urgency urgency = encoder::Urgency::kQuick);
-  bool read(encoder::Job window, std::function<void(std::shared_ptr<const WindowReading>)> done);
+  bool read(uint64_t salt, encoder::Job window, std::function<void(std::shared_ptr<const WindowReading>)> done);
 
   void forget(TenantId tenant);
 

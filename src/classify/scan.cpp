@@ -70,6 +70,11 @@ void Scan::add(std::optional<Key> key, const std::function<std::string()>& text)
   }
 }
 
+size_t Scan::held_bytes() const {
+  return results_.texts.capacity() * sizeof(results_.texts[0]) + texts_.capacity() * (sizeof(Text) + sizeof(Findings)) +
+         blocks_.capacity() * sizeof(Block) + spans_ * sizeof(PiiSpan);
+}
+
 // The end of the last text is the likeliest to be the user's own words. The texts themselves are let go.
 void Scan::choose_blocks() {
   if (blocks_.size() > 1) {
@@ -115,7 +120,7 @@ void Scan::read_blocks() {
         self->take(*reading);
         self->read_blocks();
       };
-      if (!classifier_.read({terms_.tenant, reading->windows[i].ids, terms_.deadline, {}, terms_.urgency},
+      if (!classifier_.read(terms_.tenant.salt, {terms_.tenant.tenant, reading->windows[i].ids, terms_.deadline, {}, terms_.urgency},
                             std::move(arrived)))
         --reading->pending;
     }

@@ -39,7 +39,7 @@ class Scan : public std::enable_shared_from_this<Scan> {
     bool overflowed = false;      // There were over kMostSpans, and the rest is not reported.
   };
   struct Terms {
-    TenantId tenant = TenantId::kAnonymous;
+    SaltedTenant tenant{};
     size_t budget = SIZE_MAX;
     encoder::Urgency urgency = encoder::Urgency::kPatient;
     Instant deadline = Instant::max();
@@ -52,6 +52,8 @@ class Scan : public std::enable_shared_from_this<Scan> {
   void add(std::optional<Key> key, const std::function<std::string()>& text);
   // `done` is called once, on this thread or the encoder's. The classifier must exist until start() returns.
   void start(std::function<void(Results)> done);
+  // About the most memory that it will take. To be asked before start().
+  [[nodiscard]] size_t held_bytes() const;
   void cancel() { cancelled_ = true; }
 
  private:

@@ -34,10 +34,10 @@ struct Batch {
 // After the guards, whose first window is most often the one that the subject needs.
 void read_subject(classify::Classifier& classifier, const std::string& excerpt, const std::shared_ptr<Batch>& batch,
                   Analysis& analysis) {
-  analysis.reading = classifier.screen(TenantId::kAnonymous, excerpt);
+  analysis.reading = classifier.screen(SaltedTenant(), excerpt);
   if (!analysis.reading.wants_encoder(batch->price)) return;
   classifier.refine(
-      TenantId::kAnonymous, excerpt, Instant::max(),
+      SaltedTenant(), excerpt, Instant::max(),
       [batch, &analysis](std::optional<classify::Reading> reading) {
         if (reading) analysis.reading = std::move(*reading);
       },

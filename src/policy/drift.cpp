@@ -11,15 +11,15 @@ namespace {
 constexpr size_t kMostWords = 8192;
 constexpr size_t kFewestWords = 12;
 constexpr size_t kSketchSize = 48;
-constexpr size_t kTemplatesPerTenant = 16;
-constexpr size_t kMostTenants = 1024;
+constexpr size_t kTemplatesPerSalt = 16;
 constexpr double kAlike = 0.7;
 // One or two changes are an edit.
 constexpr size_t kFewestVariants = 3;
 
 struct Words {
-  std::vector<uint32_t> hashes;
-  std::vector<size_t> offsets;
+  uint64_t salt;
+  std::vector<uint32_t> hashes{};
+  std::vector<size_t> offsets{};
 
   void add(std::string_view text, size_t start) {
     const auto is_in_word = [](char c) { return is_letter(c) || is_digit(c) || c < 0; };
@@ -27,7 +27,7 @@ struct Words {
       const size_t begin = at;
       while (at < text.size() && is_in_word(text[at])) ++at;
       if (at == begin) continue;
-      hashes.push_back(static_cast<uint32_t>(hash64(text.substr(begin, at - begin))));
+      hashes.push_back(static_cast<uint32_t>(hash64(text.substr(begin, at - begin), salt)));
       offsets.push_back(start + begin);
     }
   }
@@ -37,6 +37,7 @@ std::vector<uint32_t> sketch_of(std::vector<uint32_t> words) {
   std::ranges::sort(words);
   words.erase(std::ranges::unique(words).begin(), words.end());
   words.resize(std::min(words.size(), kSketchSize));
+  words.shrink_to_fit();
   return words;
 }
 
@@ -50,7 +51,7 @@ uint64_t sum_of(const std::vector<uint32_t>& words) { return std::accumulate(wor
 
 }  // namespace
 
-size_t DriftWatch::observe(TenantId tenant, const std::string& name, json::Value tools, const api::View& view) {
+size_t DriftWatch::observe(SaltedTenant tenant, const std::string& name, json::Value tools, const api::View& view) {
   std::vector<std::string_view> parts{tools.raw()};
   for (const api::Segment& segment : view.segments) {
     if (segment.role != api::Role::kSystem) break;
@@ -62,18 +63,25 @@ size_t DriftWatch::observe(TenantId tenant, const std::string& name, json::Value
   if (seen_.find(key)) return 0;
   seen_.put(key, true);
 
-  Words words;
+  Words words{tenant.salt};
   size_t bytes = 0;
   for (const std::string_view part : parts) words.add(part, std::exchange(bytes, bytes + part.size()));
   if (words.hashes.size() < kFewestWords) return 0;
   std::vector<uint32_t> sketch = sketch_of(words.hashes);
   const std::lock_guard lock(mutex_);
-  if (templates_.size() == kMostTenants && !templates_.contains(tenant)) templates_.erase(templates_.begin());
-  std::list<Template>& known = templates_[tenant];
+  const auto owner = templates_.key(tenant, "");
+  const std::shared_ptr<Templates> kept = templates_.find(owner).value_or(std::make_shared<Templates>());
+  Templates& known = *kept;
+  const auto keep = [&] {
+    size_t held = 0;
+    for (const Template& one : known) held += sizeof(Template) + (one.words.capacity() + kSketchSize) * sizeof(uint32_t);
+    templates_.put(owner, kept, held);
+  };
   const auto alike = std::ranges::find_if(known, [&](const Template& one) { return are_alike(one.sketch, sketch); });
   if (alike == known.end()) {
     known.push_front({std::move(words.hashes), std::move(sketch), {name, hex(key.hash).substr(0, 8)}});
-    if (known.size() > kTemplatesPerTenant) known.pop_back();
+    if (known.size() > kTemplatesPerSalt) known.pop_back();
+    keep();
     return 0;
   }
   known.splice(known.begin(), known, alike);
@@ -88,17 +96,18 @@ size_t DriftWatch::observe(TenantId tenant, const std::string& name, json::Value
   drift.lost_tokens += lost;
   alike->words = std::move(words.hashes);
   alike->sketch = std::move(sketch);
+  keep();
   return ++drift.variants >= kFewestVariants ? lost : 0;
 }
 
 std::vector<Drift> DriftWatch::reports() {
   std::vector<Drift> all;
   const std::lock_guard lock(mutex_);
-  for (const auto& [tenant, known] : templates_) {
-    for (const Template& one : known) {
+  templates_.for_each([&](const std::shared_ptr<Templates>& known) {
+    for (const Template& one : *known) {
       if (one.drift.variants >= kFewestVariants) all.push_back(one.drift);
     }
-  }
+  });
   std::ranges::sort(all, std::greater(), &Drift::lost_tokens);
   return all;
 }
@@ -106,7 +115,7 @@ std::vector<Drift> DriftWatch::reports() {
 void DriftWatch::forget(TenantId tenant) {
   seen_.forget(tenant);
   const std::lock_guard lock(mutex_);
-  templates_.erase(tenant);
+  templates_.forget(tenant);
 }
 
 }  // namespace reckon::policy

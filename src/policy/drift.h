@@ -1,12 +1,13 @@
 // Notices tools and system prompts that are nearly the same from request to request, but not quite, which costs the
-// cache of all that follows. It keeps hashes of words and no text. Safe to use from many threads.
+// cache of all that follows. It keeps hashes of words, keyed by the cache salt, and no text. Safe to use from many threads.
 #pragma once
 
 #include <list>
-#include <map>
+#include <memory>
 #include <mutex>
 
 #include "api/view.h"
+#include "base/limits.h"
 #include "base/lru.h"
 
 namespace reckon::policy {
@@ -24,7 +25,7 @@ struct Drift {
 class DriftWatch {
  public:
   // Returns the tokens that this request loses to drift.
-  size_t observe(TenantId tenant, const std::string& name, json::Value tools, const api::View& view);
+  size_t observe(SaltedTenant tenant, const std::string& name, json::Value tools, const api::View& view);
   std::vector<Drift> reports();
   void forget(TenantId tenant);
 
@@ -35,9 +36,11 @@ class DriftWatch {
     Drift drift;
   };
 
+  using Templates = std::list<Template>;
+
   TenantLru<bool> seen_{16'384};
   std::mutex mutex_;
-  std::map<TenantId, std::list<Template>> templates_;
+  TenantLru<std::shared_ptr<Templates>> templates_{64 * kMiB};  // An entry for each salt.
 };
 
 }  // namespace reckon::policy

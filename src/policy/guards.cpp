@@ -94,6 +94,11 @@ Ruling enforce(const config::Guards& guards, std::string_view body, const api::P
   return ruling;
 }
 
+Error too_many_texts() {
+  return {Fault::kTooLarge, "the guards cannot read the request",
+          concat("it has over ", api::Passages::kMostStrands, " separate texts"), "send fewer at a time, or join them"};
+}
+
 Error guard_unavailable() {
   return {Fault::kNoCapacity, "a guard cannot check the request",
           "the encoder is unavailable, or too busy to finish in time",

@@ -24,6 +24,7 @@ Ruling enforce(const config::Guards& guards, std::string_view body, const api::P
                const classify::Scan::Results& results, Placeholders& placeholders);
 
 Error guard_unavailable();
+Error too_many_texts();
 
 // Throws a Failure if the settings name a type that nothing finds, or need heads that the models lack.
 void check_guards(const config::Config& config, const classify::Classifier& classifier,

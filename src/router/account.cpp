@@ -13,11 +13,11 @@ Account::~Account() {
   router_.statistics.record(std::move(decision_));
 }
 
-void Account::start_signals(const Snapshot& snapshot, TenantId tenant, std::string_view question) {
+void Account::start_signals(const Snapshot& snapshot, SaltedTenant tenant, std::string_view question) {
   signals_.reserve(snapshot.models.signals.size());
   for (const auto& signal : snapshot.models.signals) {
     SignalRecord& record = signals_.emplace_back(SignalRecord{signal->settings().name});
-    signal->read(tenant, question, [self = shared_from_this(), &record](const classify::SignalReading& reading) {
+    signal->read(tenant.tenant, question, [self = shared_from_this(), &record](const classify::SignalReading& reading) {
       record.was_read = true;
       record.truncated = reading.truncated;
       for (const classify::Finding& finding : reading.findings) {

@@ -12,7 +12,7 @@ class Account : public std::enable_shared_from_this<Account> {
   Account& operator=(const Account&) = delete;
   ~Account();
 
-  void start_signals(const Snapshot& snapshot, TenantId tenant, std::string_view question);
+  void start_signals(const Snapshot& snapshot, SaltedTenant tenant, std::string_view question);
   void take_guards(GuardRecord guards) { guards_ = std::move(guards); }
   void settle(Decision decision) { decision_ = std::move(decision); }
 

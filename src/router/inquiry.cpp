@@ -8,7 +8,7 @@ constexpr size_t kLongestEncoded = 16 * kKiB;
 
 }  // namespace
 
-Inquiry::Inquiry(std::shared_ptr<classify::Classifier> classifier, TenantId tenant, std::string_view question)
+Inquiry::Inquiry(std::shared_ptr<classify::Classifier> classifier, SaltedTenant tenant, std::string_view question)
     : classifier_(std::move(classifier)),
       tenant_(tenant),
       text_(classify::excerpt(question)),

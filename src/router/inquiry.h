@@ -11,7 +11,7 @@ namespace reckon::router {
 
 class Inquiry {
  public:
-  Inquiry(std::shared_ptr<classify::Classifier> classifier, TenantId tenant, std::string_view question);
+  Inquiry(std::shared_ptr<classify::Classifier> classifier, SaltedTenant tenant, std::string_view question);
 
   // Does nothing if the screen is sure of the subject and far from the price, or the encoder was asked before. `wake`
   // is called on another thread.
@@ -32,7 +32,7 @@ class Inquiry {
   };
 
   std::shared_ptr<classify::Classifier> classifier_;
-  TenantId tenant_;
+  SaltedTenant tenant_;
   std::string text_;
   classify::Reading reading_;
   ReadBy read_by_;

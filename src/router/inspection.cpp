@@ -10,7 +10,7 @@ constexpr Duration kLongestWatch = 5s;
 
 }  // namespace
 
-Inspection::Inspection(const Snapshot& snapshot, TenantId tenant, const Payload& payload, Instant now,
+Inspection::Inspection(const Snapshot& snapshot, SaltedTenant tenant, const Payload& payload, Instant now,
                        const std::function<void()>& wake)
     : classifier_(snapshot.models.classifier), passages_(payload.passages()) {
   const config::Guards& guards = snapshot.config.guards;
@@ -27,6 +27,7 @@ Inspection::Inspection(const Snapshot& snapshot, TenantId tenant, const Payload&
     scan_->add(key, [&] { return passage.text(); });
     roles_.push_back(passage.role);
   }
+  held_bytes_ = passages_.held_bytes() + scan_->held_bytes();
   if (!wake) return;
   mailbox_ = std::make_shared<Mailbox>();
   scan_->start([mailbox = mailbox_, wake](Scan::Results results) {
@@ -40,6 +41,10 @@ Inspection::Inspection(const Snapshot& snapshot, TenantId tenant, const Payload&
 
 Inspection::~Inspection() {
   if (is_awaited()) scan_->cancel();
+}
+
+std::optional<Error> Inspection::refusal() const {
+  return is_awaited() && passages_.skipped_bytes > 0 ? std::optional(policy::too_many_texts()) : std::nullopt;
 }
 
 void Inspection::watch(config::Guards guards, std::shared_ptr<Account> account) {

@@ -17,13 +17,18 @@ class Inspection {
   };
 
   // Runs the screen over whatever is new, in time linear in that. With a `wake`, it is to be waited for, and starts.
-  Inspection(const Snapshot& snapshot, TenantId tenant, const Payload& payload, Instant now,
+  Inspection(const Snapshot& snapshot, SaltedTenant tenant, const Payload& payload, Instant now,
              const std::function<void()>& wake);
   Inspection(const Inspection&) = delete;
   Inspection& operator=(const Inspection&) = delete;
   ~Inspection();
 
   [[nodiscard]] bool is_awaited() const { return deadline_.has_value(); }
+
+  // Why a request that is waited for cannot be read at all, whatever the guards then do. It is known from the start.
+  [[nodiscard]] std::optional<Error> refusal() const;
+  // The memory that it takes beside the payload's.
+  [[nodiscard]] size_t held_bytes() const { return held_bytes_; }
 
   // For one that is not awaited: starts it, and its findings go straight to the account.
   void watch(config::Guards guards, std::shared_ptr<Account> account);
@@ -46,6 +51,7 @@ class Inspection {
   std::shared_ptr<classify::Classifier> classifier_;
   api::Passages passages_;
   std::vector<api::Role> roles_;
+  size_t held_bytes_ = 0;
   std::optional<Instant> deadline_;
   std::shared_ptr<classify::Scan> scan_;
   std::shared_ptr<Mailbox> mailbox_;
