@@ -1,5 +1,6 @@
 """What the benchmarks share."""
 
+import gzip
 import json
 import lzma
 import re
@@ -10,6 +11,7 @@ from typing import Any
 
 ROOT = Path(__file__).parent.parent
 RECKON = str(ROOT / "build/reckon")
+OPENERS: dict[str, Callable[..., Any]] = {".xz": lzma.open, ".gz": gzip.open}
 
 
 def processor() -> str:
@@ -57,7 +59,7 @@ def read_texts(folder: str | None) -> list[str]:
         return prose + (ROOT / "src/learn/prompts.txt").read_text().splitlines()
     texts = []
     for path in sorted(Path(folder).rglob("*.jsonl*")):
-        with (lzma.open if path.suffix == ".xz" else open)(path, "rb") as lines:
+        with OPENERS.get(path.suffix, open)(path, "rb") as lines:
             rows = [json.loads(line) for line in lines]
         texts += [row[key] for row in rows for key in ("prompt", "text") if isinstance(row.get(key), str)]
     return texts
