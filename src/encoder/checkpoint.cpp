@@ -25,25 +25,25 @@ std::string plain_name(std::string name) {
 
 }  // namespace
 
+ModelConfig::ModelConfig(hub::Model& model)
+    : path_(model.file("config.json")), text_(read_text_file(path_, kMaxConfigBytes)) {
+  auto parsed = json::Document::parse(text_);
+  if (!parsed) reject(parsed.error().what + ": " + parsed.error().cause);
+  document_ = std::move(*parsed);
+}
+
+void ModelConfig::reject(std::string cause) const {
+  fail(Fault::kBadConfig, "cannot load " + path_, std::move(cause),
+       "use a supported model; docs/encoder.md lists them");
+}
+
 Checkpoint::Checkpoint(hub::Model& model, Arithmetic arithmetic, const store::TensorFile* adapter)
-    : config_path_(model.file("config.json")),
-      config_text_(read_text_file(config_path_, kMaxConfigBytes)),
-      file_(model.file("model.safetensors")),
-      adapter_(adapter),
-      arithmetic_(arithmetic) {
-  auto parsed = json::Document::parse(config_text_);
-  if (!parsed) reject_config(parsed.error().what + ": " + parsed.error().cause);
-  config_ = std::move(*parsed);
+    : config_(model), file_(model.file("model.safetensors")), adapter_(adapter), arithmetic_(arithmetic) {
   for (const auto& [name, tensor] : file_.tensors()) names_[plain_name(name)] = name;
   const std::string identity = arithmetic.precision == Precision::kInt8 ? file_.identity() : "";
   const std::string adaptation = adapter != nullptr ? adapter->metadata("checksum") : "";
   if (adapter != nullptr) fingerprint_ = hash64(adaptation);
-  if (!identity.empty()) cache_.emplace(identity + config_text_ + adaptation);
-}
-
-void Checkpoint::reject_config(std::string cause) const {
-  fail(Fault::kBadConfig, "cannot load " + config_path_, std::move(cause),
-       "use a supported model; docs/encoder.md lists them");
+  if (!identity.empty()) cache_.emplace(identity + config_.text() + adaptation);
 }
 
 size_t Checkpoint::size(const std::string& key) const {

@@ -12,6 +12,23 @@
 
 namespace reckon::encoder {
 
+// config.json alone, for what must be decided before the weights are read.
+class ModelConfig {
+ public:
+  explicit ModelConfig(hub::Model& model);
+  ModelConfig(const ModelConfig&) = delete;
+  ModelConfig& operator=(const ModelConfig&) = delete;
+
+  [[nodiscard]] json::Value root() const { return document_.root(); }
+  [[nodiscard]] const std::string& text() const { return text_; }
+  [[noreturn]] void reject(std::string cause) const;
+
+ private:
+  std::string path_;
+  std::string text_;
+  json::Document document_;
+};
+
 class Checkpoint {
  public:
   // An `adapter` is merged into the weights as they are read. It must last until finish_loading().
@@ -24,7 +41,7 @@ class Checkpoint {
   [[nodiscard]] float number(const std::string& key, float fallback) const;
   // A setting that would change the arithmetic must be absent, or have the value that is implemented.
   void require(const std::string& key, std::string_view implemented) const;
-  [[noreturn]] void reject_config(std::string cause) const;
+  [[noreturn]] void reject_config(std::string cause) const { config_.reject(std::move(cause)); }
 
   // Names are given without the prefix that a task head or a compiler adds.
   const store::Tensor& tensor(const std::string& name, const store::Shape& shape);
@@ -42,9 +59,7 @@ class Checkpoint {
  private:
   void require_finite(const store::Tensor& tensor) const;
 
-  std::string config_path_;
-  std::string config_text_;
-  json::Document config_;
+  ModelConfig config_;
   store::TensorFile file_;
   const store::TensorFile* adapter_;
   Arithmetic arithmetic_;
