@@ -15,6 +15,8 @@ namespace {
 
 using namespace std::string_view_literals;
 
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
 std::string decompress_xz(const std::string& packed, const std::string& path, size_t max_bytes) {
   constexpr uint64_t kDecoderMemory = uint64_t{1} << 30;
   lzma_stream stream = LZMA_STREAM_INIT;
@@ -72,18 +74,14 @@ std::string to_utf8(std::string bytes, const std::string& path) {
     const char* encoding = bytes[0] == '\0' ? "UTF-16BE" : "UTF-16LE";
     return convert(std::move(bytes), encoding, path);
   }
-  if (bytes.starts_with("\xEF\xBB\xBF")) return bytes.substr(3);
+  if (bytes.starts_with(kByteOrderMark)) return bytes.substr(kByteOrderMark.size());
   return is_single_byte_text(bytes) ? convert(std::move(bytes), "Windows-1252", path) : bytes;
 }
 
-}  // namespace
-
-std::string read_text_file(const std::string& path, size_t max_bytes) {
-  std::string text = read_file(path, max_bytes);
-  if (text.starts_with("\3757zXZ\0"sv)) text = decompress_xz(text, path, max_bytes);
-  text = to_utf8(std::move(text), path);
-  size_t kept = 0;
-  for (size_t at = 0; at < text.size(); ++at) {
+std::string with_plain_line_ends(std::string text) {
+  size_t kept = text.find('\r');
+  if (kept == std::string::npos) return text;
+  for (size_t at = kept; at < text.size(); ++at) {
     if (text[at] != '\r') {
       text[kept++] = text[at];
     } else if (text[at + 1] != '\n') {
@@ -92,6 +90,30 @@ std::string read_text_file(const std::string& path, size_t max_bytes) {
   }
   text.resize(kept);
   return text;
+}
+
+}  // namespace
+
+std::string read_text_file(const std::string& path, size_t max_bytes) {
+  std::string text = read_file(path, max_bytes);
+  if (text.starts_with("\3757zXZ\0"sv)) text = decompress_xz(text, path, max_bytes);
+  return with_plain_line_ends(to_utf8(std::move(text), path));
+}
+
+std::string read_utf8_file(const std::string& path, size_t max_bytes) {
+  std::string text = read_file(path, max_bytes);
+  char32_t c = 0;
+  for (size_t at = 0; at < text.size();) {
+    const size_t length = utf8::decode(text, at, c);
+    // No text holds a zero byte, and UTF-16 of plain letters would pass for UTF-8 but for those.
+    if (length == 0 || c == 0) {
+      fail(Fault::kBadInput, "cannot read " + path, concat("it is not UTF-8 text, at byte ", at),
+           "copy it again from where it was made, or save it as UTF-8");
+    }
+    at += length;
+  }
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  return with_plain_line_ends(std::move(text));
 }
 
 }  // namespace reckon

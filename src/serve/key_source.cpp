@@ -19,7 +19,7 @@ size_t path_start(const std::string& url) { return std::min(url.find('/', url.fi
 void KeySource::check(const config::Jwt& settings) {
   const std::string& jwks = settings.jwks;
   if (jwks.empty()) return;
-  if (!is_url(jwks)) return static_cast<void>(policy::Keyring().load(read_text_file(jwks, kMiB)).or_throw());
+  if (!is_url(jwks)) return static_cast<void>(policy::Keyring().load(read_utf8_file(jwks, kMiB)).or_throw());
   const Url url = parse_url(jwks.substr(0, path_start(jwks))).or_throw();
   if (!url.tls && !is_loopback(url.address.host))
     fail(Fault::kBadConfig, "cannot take keys from " + jwks, "anyone on the way could change them",
@@ -46,7 +46,7 @@ net::Task<> KeySource::read(std::string jwks) {
   is_reading_ = true;
   std::string problem;
   try {
-    std::string text = is_url(jwks) ? "" : read_text_file(jwks, kMiB);
+    std::string text = is_url(jwks) ? "" : read_utf8_file(jwks, kMiB);
     if (is_url(jwks)) {
       const std::string path = jwks.substr(path_start(jwks));
       const net::Wanted wanted{parse_url(jwks.substr(0, path_start(jwks))).or_throw(),

@@ -55,6 +55,14 @@ TEST(TextFile, ReadsEveryUsualEncodingAlike) {
   EXPECT_THAT(failure_of([&] { read_text_file(folder.write("f", "\3757zXZ\0junk"s), 99); }), HasSubstr("damaged"));
 }
 
+TEST(TextFile, GuessesNoEncodingForAProgramsFile) {
+  TempFolder folder;
+  for (const std::string& bytes : {"é\nb\n"s, "\xEF\xBB\xBFé\r\nb\r\n"s})
+    EXPECT_EQ(read_utf8_file(folder.write("f", bytes), 100), "é\nb\n");
+  for (const std::string& bytes : {"\xE9\nb\n"s, "\xFF\xFE{\0}\0"s, "{\0}\0"s, "\3757zXZ\0"s})
+    EXPECT_THAT(failure_of([&] { read_utf8_file(folder.write("f", bytes), 100); }), HasSubstr("not UTF-8 text"));
+}
+
 TEST(TenantLru, KeepsTenantsApartAndForgetsTheOldest) {
   TenantLru<int> memory(2);
   const auto key = [&](uint32_t tenant, const char* text) { return memory.key(TenantId{tenant}, text); };
