@@ -21,6 +21,13 @@ constexpr std::array<int8_t, 256> kBase64 = [] {
 
 int base64_value(char c) { return kBase64[static_cast<unsigned char>(c)]; }
 
+// A table, because whether the next one is a letter cannot be predicted.
+constexpr std::array<bool, 256> kHexDigits = [] {
+  std::array<bool, 256> table{};
+  for (const char c : std::string_view("0123456789abcdefABCDEF")) table[static_cast<uint8_t>(c)] = true;
+  return table;
+}();
+
 constexpr std::array<uint8_t, 256> kGaps = [] {
   std::array<uint8_t, 256> table{};
   for (const char c : std::string_view(" .-_*\n")) table[static_cast<uint8_t>(c)] = 1;
@@ -90,15 +97,23 @@ bool is_text(std::string_view bytes) {
   return true;
 }
 
+bool is_control_byte(char c) { return c >= 0 && c < ' ' && !is_space(c); }
+
+// It stops at a control character, which a hash or a picture soon has and no text does.
 std::string decode_run(std::string_view run) {
+  const auto is_hex_digit = [](char c) { return kHexDigits[static_cast<uint8_t>(c)]; };
+  const bool is_hex =
+      run.size() % 2 == 0 && run.size() == static_cast<size_t>(std::ranges::count_if(run, is_hex_digit));
   std::string bytes;
-  for (size_t at = 0; const auto byte = read_digits(run, at, 2); at += 2) bytes += static_cast<char>(*byte);
-  if (bytes.size() * 2 == run.size()) return bytes;
-  bytes.clear();
   uint32_t bits = 0;
-  for (size_t i = 0; i < run.size(); ++i) {
-    bits = bits << 6 | static_cast<uint32_t>(base64_value(run[i]));
-    if (i % 4 != 0) bytes += static_cast<char>(bits >> (6 - 2 * (i % 4)));
+  for (size_t i = 0; i < run.size() && (bytes.empty() || !is_control_byte(bytes.back())); ++i) {
+    if (is_hex) {
+      bits = bits << 4 | static_cast<uint32_t>(is_digit(run[i]) ? run[i] - '0' : lower(run[i]) - 'a' + 10);
+      if (i % 2 != 0) bytes += static_cast<char>(bits);
+    } else {
+      bits = bits << 6 | static_cast<uint32_t>(base64_value(run[i]));
+      if (i % 4 != 0) bytes += static_cast<char>(bits >> (6 - 2 * (i % 4)));
+    }
   }
   return bytes;
 }

@@ -14,6 +14,7 @@ namespace {
 
 // One pass over a block tells which patterns are worth a pass of their own.
 constexpr size_t kSearchedBytes = 4096;
+constexpr size_t kLookAhead = 512;
 constexpr size_t kLongestValue = 8192;
 constexpr size_t kCueReach = 48;
 
@@ -30,17 +31,28 @@ bool comes_before(const RE2& cue, std::string_view text, size_t at) {
   return cue.Match(text.substr(0, at), from, at, RE2::UNANCHORED, nullptr, 0);
 }
 
+bool is_alphanumeric(char c) { return is_letter(c) || is_digit(c); }
+
 // Not the middle of a longer word, or of a number such as 1.2.3.4.5.
 bool stands_alone(std::string_view text, Span span) {
   const auto at = [&](size_t index) { return index < text.size() ? text[index] : ' '; };
-  const auto is_word = [](char c) { return is_letter(c) || is_digit(c); };
   const auto joins = [&](char own, char next, char beyond) {
-    return (is_word(own) && is_word(next)) || (is_digit(own) && (next == '.' || next == '-') && is_digit(beyond));
+    return (is_alphanumeric(own) && is_alphanumeric(next)) ||
+           (is_digit(own) && (next == '.' || next == '-') && is_digit(beyond));
   };
   const size_t begin = span.begin;
-  const bool is_signed = at(begin) == '+' && is_word(at(begin - 1));
+  const bool is_signed = at(begin) == '+' && is_alphanumeric(at(begin - 1));
   return !is_signed && !joins(at(begin), at(begin - 1), at(begin - 2)) &&
          !joins(at(span.end - 1), at(span.end), at(span.end + 1));
+}
+
+bool may_be_long(std::string_view type) { return type == "SECRET" || type == "EMAIL_ADDRESS"; }
+
+// Most values start and end with a letter or digit, and must stand alone. With that in the expression, the inside of a
+// hash or of a long number matches nothing, and the automaton stays small.
+std::string as_whole_words(const PatternRow& row) {
+  if (may_be_long(row.type) || row.type == "PHONE_NUMBER") return std::string(row.regex);
+  return concat("(?:^|[^A-Za-z0-9])(?:", row.regex, ")(?:$|[^A-Za-z0-9])");
 }
 
 struct Pattern {
@@ -54,6 +66,25 @@ struct Pattern {
   bool (*check)(std::string_view);
   bool is_built_in;
   std::optional<RE2> cue;
+  int cue_index = -1;  // Among the built-in cues.
+};
+
+// Which of a set's expressions may be in a text. It looks when it is first asked.
+class Matches {
+ public:
+  Matches(const RE2::Set& set, std::string_view text) : set_(set), text_(text) {}
+
+  bool has(int index) {
+    if (!std::exchange(has_looked_, true)) set_.Match(text_, &present_, &error_);
+    return error_.kind != RE2::Set::kNoError || std::ranges::count(present_, index) > 0;
+  }
+
+ private:
+  const RE2::Set& set_;
+  std::string_view text_;
+  bool has_looked_ = false;
+  std::vector<int> present_;
+  RE2::Set::ErrorInfo error_{};
 };
 
 }  // namespace
@@ -61,6 +92,7 @@ struct Pattern {
 struct Patterns::Compiled {
   std::deque<Pattern> patterns;
   RE2::Set any{options(true, false), RE2::UNANCHORED};  // Of the built-in ones.
+  RE2::Set cues{options(true, true), RE2::UNANCHORED};
   RE2 impersonal{kImpersonalCue, options(true, true)};
   RE2 version{kVersionCue, options(true, true)};
   RE2 hash{R"([0-9a-f]{32,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})", options(true, true)};
@@ -69,8 +101,9 @@ struct Patterns::Compiled {
 
   // The match, or as much of it as passes: a value in groups may have taken in a word that follows it.
   [[nodiscard]] std::optional<Span> accept(const Pattern& pattern, std::string_view text, Span span) const {
-    if (span.size() == 0 || (pattern.cue && !comes_before(*pattern.cue, text, span.begin))) return std::nullopt;
-    if (!pattern.is_built_in) return span;
+    const auto has_cue = [&] { return !pattern.cue || comes_before(*pattern.cue, text, span.begin); };
+    if (span.size() == 0) return std::nullopt;
+    if (!pattern.is_built_in) return has_cue() ? std::optional(span) : std::nullopt;
     const bool may_shorten = pattern.check == check::iban || pattern.check == check::phone;
     for (;;) {
       const std::string_view value = text.substr(span.begin, span.size());
@@ -78,13 +111,16 @@ struct Patterns::Compiled {
       if (!may_shorten || value.rfind(' ') == std::string_view::npos) return std::nullopt;
       span.end = span.begin + static_cast<uint32_t>(value.rfind(' '));
     }
+    if (!has_cue()) return std::nullopt;
+    if (pattern.check == check::iban && RE2::FullMatch(text.substr(span.begin, span.size()), hash)) return std::nullopt;
     if (pattern.check == check::ip_address && comes_before(version, text, span.begin)) return std::nullopt;
     const bool is_number = is_digit(text[span.begin]) && pattern.check != check::email;
     return is_number && !pattern.cue && comes_before(impersonal, text, span.begin) ? std::nullopt : std::optional(span);
   }
 
   void search(const Pattern& pattern, std::string_view text, Span block, std::vector<PiiSpan>& found) const {
-    const size_t end = std::min(text.size(), block.end + kLongestValue);
+    const size_t reach = !pattern.is_built_in || may_be_long(pattern.type) ? kLongestValue : kLookAhead;
+    const size_t end = std::min(text.size(), block.end + reach);
     const int groups = pattern.regex.NumberOfCapturingGroups() > 0 && pattern.is_built_in ? 2 : 1;
     re2::StringPiece match[2];
     for (size_t at = block.begin;
@@ -95,15 +131,21 @@ struct Patterns::Compiled {
       if (accepted) found.push_back({*accepted, pattern.type});
       // A value may start at a later word of what was turned down.
       at = accepted ? accepted->end : begin + std::min(match[groups - 1].size(), match[groups - 1].find(' ')) + 1;
+      // None starts inside a word.
+      if (!pattern.is_built_in || groups > 1) continue;
+      while (at < block.end && is_alphanumeric(text[at - 1]) && is_alphanumeric(text[at])) ++at;
     }
   }
 };
 
 Patterns::Patterns(const config::PiiPatterns& own) : compiled_(std::make_unique<Compiled>()) {
   for (const PatternRow& row : kPatternTable) {
-    compiled_->patterns.emplace_back(row, true);
-    compiled_->any.Add(row.regex, nullptr);
+    Pattern& pattern = compiled_->patterns.emplace_back(row, true);
+    compiled_->any.Add(as_whole_words(row), nullptr);
+    // A cue that must end at its value may end anywhere in a block.
+    if (pattern.cue) pattern.cue_index = compiled_->cues.Add(row.cue.substr(0, row.cue.rfind('$')), nullptr);
   }
+  compiled_->cues.Compile();
   compiled_->any.Compile();
   for (const auto& pattern : own.added)
     compiled_->patterns.emplace_back(PatternRow{pattern.type, pattern.regex, nullptr, pattern.cue}, false);
@@ -114,16 +156,14 @@ Patterns::Patterns(const config::PiiPatterns& own) : compiled_(std::make_unique<
 Patterns::~Patterns() = default;
 
 std::vector<PiiSpan> Patterns::find(std::string_view text, size_t most) const {
-  constexpr size_t kLookAhead = 512;
   std::vector<PiiSpan> found;
-  std::vector<int> present;
   for (size_t begin = 0; begin < text.size() && found.size() < most; begin += kSearchedBytes) {
-    RE2::Set::ErrorInfo error{};
-    compiled_->any.Match(text.substr(begin, kSearchedBytes + kLookAhead), &present, &error);
+    const size_t lead = std::min(begin, kCueReach);
+    Matches values(compiled_->any, text.substr(begin, kSearchedBytes + kLookAhead));
+    Matches cues(compiled_->cues, text.substr(begin - lead, lead + kSearchedBytes));
     for (size_t i = 0; i < compiled_->patterns.size(); ++i) {
       const Pattern& pattern = compiled_->patterns[i];
-      if (pattern.is_built_in && error.kind == RE2::Set::kNoError &&
-          std::ranges::count(present, static_cast<int>(i)) == 0)
+      if (pattern.is_built_in && (!values.has(static_cast<int>(i)) || (pattern.cue && !cues.has(pattern.cue_index))))
         continue;
       compiled_->search(pattern, text, span_of(begin, std::min(text.size(), begin + kSearchedBytes)), found);
     }

@@ -97,6 +97,13 @@ TEST(Patterns, FindAValueWhereverTheBlocksAreCut) {
   }
 }
 
+TEST(Patterns, FindACueWhereverTheBlocksAreCut) {
+  for (size_t filler = 4040; filler < 4110; ++filler) {
+    EXPECT_EQ(found_in(std::string(filler, ' ') + "My SSN, since you ask, is 536904399"), "US_SSN 536904399");
+    EXPECT_EQ(found_in(std::string(filler, ' ') + "Tel: 030 901820"), "PHONE_NUMBER 030 901820");
+  }
+}
+
 TEST(Patterns, TakeAUsersOwn) {
   const Patterns patterns({{{"BADGE", R"(B-\d+)", "badge"}}, {"help@.*"}});
   EXPECT_EQ(found_in("B-1, and Badge B-22", patterns), "BADGE B-22");
