@@ -62,13 +62,11 @@ void StreamRestorer::add_slot(json::Value string, uint64_t channel, size_t offse
     channel_is_json_.try_emplace(channel,
                                  start.starts_with('{') || start.starts_with("[{") || start.starts_with("[\""));
   }
-  for (Event& event : held_) {
-    for (Slot& earlier : event.slots) {
-      if (earlier.channel != channel || earlier.open == 0) continue;
-      const size_t cut = earlier.text.size() - std::exchange(earlier.open, 0);
-      slot.text.insert(0, earlier.text, cut);
-      earlier.text.resize(cut);
-    }
+  if (const auto open = open_slots_.extract(channel)) {
+    Slot& earlier = open.mapped().first->slots[open.mapped().second];
+    const size_t cut = earlier.text.size() - std::exchange(earlier.open, 0);
+    slot.text.insert(0, earlier.text, cut);
+    earlier.text.resize(cut);
   }
   const auto known = channel_is_json_.find(channel);
   const std::string ending = slot.text.substr(slot.text.size() - open_ending(*originals_, slot.text));
@@ -76,6 +74,7 @@ void StreamRestorer::add_slot(json::Value string, uint64_t channel, size_t offse
   slot.text =
       restored(*originals_, slot.text, is_arguments || (known != channel_is_json_.end() && known->second)) + ending;
   slot.open = ending.size();
+  if (slot.open > 0) open_slots_[channel] = {&held_.back(), held_.back().slots.size()};
   held_.back().slots.push_back(std::move(slot));
 }
 
@@ -122,6 +121,7 @@ void StreamRestorer::release(size_t most_held, std::string& out) {
     for (const Slot& slot : event.slots) {
       append(out, std::string_view(event.bytes).substr(kept, slot.begin - kept), json::quoted(slot.text));
       kept = slot.end;
+      if (slot.open > 0) open_slots_.erase(slot.channel);
     }
     out.append(event.bytes, kept);
     held_.pop_front();

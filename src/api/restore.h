@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <unordered_map>
 
 #include "api/sse.h"
 #include "json/document.h"
@@ -48,6 +49,7 @@ class StreamRestorer {
   std::shared_ptr<const Originals> originals_;
   EventFramer framer_;
   std::deque<Event> held_;
+  std::unordered_map<uint64_t, std::pair<Event*, size_t>> open_slots_;  // By channel, which has one at most.
   std::map<uint64_t, bool> channel_is_json_;
 };
 

@@ -55,12 +55,16 @@ void Splice::replace(size_t begin, size_t end, std::string json) {
 // Recursion follows the edit's path, never the document's depth.
 void Splice::edit_object(Value object, const std::vector<Change>& changes) {
   size_t previous_end = object.node()->begin + 1;
+  std::vector<const Node*> last_values;
+  last_values.reserve(changes.size());
+  for (const Change& change : changes) last_values.push_back(object[change.key].node());
   bool any_seen = false;
   bool any_kept = false;
   for (const auto [key, value] : object.members()) {
     const auto change = std::ranges::find_if(changes, [&, key = key](const Change& c) { return key.equals(c.key); });
     const bool changed = change != changes.end();
-    if (changed && !change->json && change->inside.empty()) {
+    const bool is_repeated = changed && value.node() != last_values[static_cast<size_t>(change - changes.begin())];
+    if (is_repeated || (changed && !change->json && change->inside.empty())) {
       replace(previous_end, value.node()->end, "");  // Takes the comma before it along.
     } else {
       if (any_seen && !any_kept) replace(previous_end, key.node()->begin, "");
@@ -74,8 +78,9 @@ void Splice::edit_object(Value object, const std::vector<Change>& changes) {
     any_seen = true;
     previous_end = value.node()->end;
   }
-  for (const Change& change : changes) {
-    const std::string json = object[change.key].exists() ? "" : fresh_json(change);
+  for (size_t i = 0; i < changes.size(); ++i) {
+    const Change& change = changes[i];
+    const std::string json = last_values[i] != nullptr ? "" : fresh_json(change);
     if (json.empty()) continue;
     replace(previous_end, previous_end,
             concat(std::exchange(any_kept, true) ? "," : "", json::quoted(change.key), ":", json));

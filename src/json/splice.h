@@ -17,7 +17,7 @@ class Splice {
   explicit Splice(const Document& document) : text_(document.text()), root_(document.root()) {}
 
   // `path` is keys joined by dots and `json` the value's text. An object on the way that is missing, null or of
-  // another kind is created. A key that the text repeats is set everywhere, so that every parser reads the edit.
+  // another kind is created. Of a key that the text repeats only the last stays, so every parser reads the edit.
   void set(std::string_view path, std::string json);
   void remove(std::string_view path);
 

@@ -126,7 +126,7 @@ TEST(Splice, ChangesOnlyWhatItIsTold) {
       {R"({"k":null,"z":1})", R"({"k":{"t":false},"z":1})"},
       {R"({"k":{ }})", R"({"k":{"t":false }})"},
       {R"({"k":{"a":"\ud800","t":null}})", R"({"k":{"a":"\ud800","t":false}})"},
-      {R"({"k":{"t":1},"\u006b":{"b":2}})", R"({"k":{"t":false},"\u006b":{"b":2,"t":false}})"}};
+      {R"({"k":{"t":1},"\u006b":{"b":2}})", R"({"\u006b":{"b":2,"t":false}})"}};
   for (const auto& [before, after] : cases) {
     const auto document = Document::parse(before);
     Splice splice(*document);
