@@ -18,9 +18,40 @@ bool is_any(Value key, Names names) {
 }
 
 bool is_setting(Value key) {
-  return is_any(key, {"model", "user", "metadata", "stream_options", "previous_response_id", "cache_salt", "request_id",
-                      "session_id", "prompt_cache_key", "safety_identifier", "tool_choice", "include", "service_tier",
-                      "reasoning", "reasoning_effort", "thinking", "encoding_format", "logit_bias", "truncation"});
+  return is_any(key, {"model", "stream_options", "previous_response_id", "cache_salt", "request_id", "rid", "lora_path",
+                      "tool_choice", "include", "service_tier", "reasoning", "reasoning_effort", "thinking",
+                      "encoding_format", "logit_bias", "truncation"});
+}
+
+bool is_metadata(Value key) {
+  return is_any(key, {"user", "metadata", "safety_identifier", "prompt_cache_key", "session_id"});
+}
+
+bool holds_media_data(Value key) { return is_any(key, {"image_data", "audio_data", "video_data"}); }
+
+bool names_tokens(Value key) {
+  return is_any(key, {"input_ids", "token_ids", "prompt_token_ids", "input_embeds", "prompt_embeds"});
+}
+
+bool has_numbers(Value list, bool may_nest = true) {
+  for (const Value item : list.items()) {
+    if (item.number() || (may_nest && has_numbers(item, false))) return true;
+  }
+  return false;
+}
+
+// Whether a field gives a server token ids or embeddings, which it takes beside the text or in its place.
+bool holds_tokens(Value key, Value value, size_t depth = 0) {
+  if (names_tokens(key)) return value.is_array() ? value.has_children() : value.is_set();
+  if (is_any(key, {"query", "items"})) return has_numbers(value);
+  if (depth > 2 || !is_any(key, {"kv_transfer_params", "vllm_xargs", "prompt"})) return false;
+  for (const Value item : value.items()) {
+    if (holds_tokens(key, item, depth + 1)) return true;
+  }
+  for (const json::Member member : value.members()) {
+    if (holds_tokens(member.key, member.value, depth + 1)) return true;
+  }
+  return false;
 }
 
 // An identifier, and not prose or an address.
@@ -31,18 +62,17 @@ bool is_word(std::string_view raw) {
 }
 
 // Media, and words of the protocol. In the user's own data, as in `documents`, these keys may hold anything.
-// A message's own `name` is a participant's, and is read.
-bool is_structure(Value object, Value key, Value value, size_t depth, bool is_protocol) {
+bool is_structure(Value type, Value key, Value value, bool is_message, bool is_protocol) {
   if (value.is_array()) return is_protocol && key.equals("required");
-  if (!is_protocol && !object["type"].exists()) return false;
+  if (!is_protocol && !type.exists()) return false;
   if (!value.is_string()) return is_any(key, {"image_url", "video_url", "audio_url", "input_audio", "image_embeds"});
   if (is_any(key, {"signature", "encrypted_content", "image_url", "video_url", "audio_url", "file_url", "file_data",
                    "image_embeds"}) ||
-      (is_any(key, {"data", "url"}) && is_any(object["type"], {"base64", "url", "redacted_thinking"})))
+      (is_any(key, {"data", "url"}) && is_any(type, {"base64", "url", "redacted_thinking", "prompt_embeds"})))
     return value.raw().find(' ') == std::string_view::npos;
   if (!is_word(value.raw())) return false;
   if (!is_protocol) return key.equals("type");
-  if (key.equals("name")) return depth > 0 || !object["role"].exists();
+  if (key.equals("name")) return !is_message;  // A message's own is a participant's.
   return is_any(key, {"role", "type", "id", "tool_call_id", "call_id", "tool_use_id", "file_id", "status", "detail",
                       "media_type", "format", "$ref", "$schema"});
 }
@@ -53,9 +83,28 @@ class Walker {
     is_protocol_ = is_protocol;
     found_.all.push_back({role});
     walk(value, found_.all.size() - 1, 0);
+    drop_if_empty();
   }
 
-  void add_data(Value value) { found_.all.push_back({Role::kSystem, false, {{value.raw(), {}, true}}}); }
+  void add_data(Value value) { add_whole({Role::kSystem}, {{value.raw(), {}, true}}); }
+
+  // Each value is read alone, so that what is found in one does not change with the others.
+  void add_metadata(Value value, Value key = {}) {
+    if (value.is_object() && !key.exists()) {
+      for (const json::Member member : value.members()) add_metadata(member.value, member.key);
+      return;
+    }
+    if (!value.is_string() && !value.number() && !value.has_children()) return;
+    const Passage passage{.role = Role::kUser, .is_history = true, .is_metadata = true};
+    const Strand strand = value.has_children() ? Strand{value.raw(), {}, true} : Strand{value.raw(), value};
+    key.exists() ? add_whole(passage, {{key.raw(), key, false, true}, strand}) : add_whole(passage, {strand});
+  }
+
+  void add_whole(Passage passage, std::initializer_list<Strand> strands) {
+    found_.all.push_back(std::move(passage));
+    for (const Strand& strand : strands) add_strand(found_.all.size() - 1, strand);
+    drop_if_empty();
+  }
 
   // A conversation's messages, or a batch of conversations or of plain prompts.
   void add_turns(Value list, bool may_nest = true) {
@@ -91,24 +140,40 @@ class Walker {
  private:
   static bool is_part(Value item) { return !item["role"].exists() && is_any(item["type"], {"text", "input_text"}); }
 
+  void add_strand(size_t passage, const Strand& strand) {
+    if (++strands_ <= Passages::kMostStrands) return found_.all[passage].strands.push_back(strand);
+    found_.skipped_bytes += std::max<size_t>(strand.raw.size(), 1);
+  }
+
+  void drop_if_empty() {
+    if (found_.all.back().strands.empty()) found_.all.pop_back();
+  }
+
   void walk(Value value, size_t passage, size_t depth, bool is_data = false) {
-    if (value.is_string()) return found_.all[passage].strands.push_back({value.raw(), value, is_data});
+    if (value.is_string()) return add_strand(passage, {value.raw(), value, is_data});
     if (!value.has_children()) return;
-    if (is_data || depth == kDeepestWalk) return found_.all[passage].strands.push_back({value.raw(), {}, true});
-    if (depth > 0 && value["type"].equals("tool_result")) {
+    if (is_data || depth == kDeepestWalk) return add_strand(passage, {value.raw(), {}, true});
+    // A look-up takes a pass over the members, so these are made once.
+    const Value type = value["type"];
+    const bool is_message = depth == 0 && value["role"].exists();
+    found_.has_tokens = found_.has_tokens || (is_protocol_ && type.equals("prompt_embeds"));
+    const bool is_result = depth > 0 && type.equals("tool_result");
+    if (is_result) {
       passage = found_.all.size();
       found_.all.push_back({Role::kTool});
     }
     for (const Value item : value.items()) walk(item, passage, depth + 1);
     for (const auto [key, inner] : value.members()) {
-      if (is_structure(value, key, inner, depth, is_protocol_)) continue;
-      const bool holds_data = key.equals("arguments") || (key.equals("input") && value["type"].equals("tool_use")) ||
+      if (is_structure(type, key, inner, is_message, is_protocol_)) continue;
+      const bool holds_data = key.equals("arguments") || (key.equals("input") && type.equals("tool_use")) ||
                               (inner.is_object() && is_any(key, {"content", "output"}) && depth == 0);
       walk(inner, passage, depth + 1, holds_data);
     }
+    if (is_result) drop_if_empty();
   }
 
   Passages found_;
+  size_t strands_ = 0;
   bool is_protocol_ = true;
 };
 
@@ -118,7 +183,7 @@ std::string Passage::text() const {
   std::string joined;
   for (const Strand& strand : strands) {
     if (&strand != strands.data()) joined += '\n';
-    strand.string.exists() ? strand.string.append_string(joined) : static_cast<void>(joined += strand.raw);
+    strand.string.is_string() ? strand.string.append_string(joined) : static_cast<void>(joined += strand.raw);
   }
   return joined;
 }
@@ -130,11 +195,18 @@ size_t Passages::held_bytes() const {
 }
 
 Passages find_passages(Value body) {
-  const auto holds_turns = [](Value key) { return is_any(key, {"messages", "input", "prompt", "texts"}); };
+  // `text` is the prompt on SGLang's /generate, and as an object it is the reply's format on the Responses API.
+  const auto holds_turns = [](Value key, Value value) {
+    return is_any(key, {"messages", "input", "prompt", "texts"}) || (key.equals("text") && !value.is_object());
+  };
   Walker walker;
+  bool has_tokens = false;
   for (const auto [key, value] : body.members()) {
-    if (holds_turns(key) || is_setting(key) || key.equals("prompt_embeds")) continue;
-    if (key.equals("chat_template_kwargs") && value.has_children()) {
+    has_tokens = has_tokens || holds_tokens(key, value);
+    if (holds_turns(key, value) || is_setting(key) || holds_media_data(key) || names_tokens(key)) continue;
+    if (is_metadata(key)) {
+      walker.add_metadata(value);
+    } else if (key.equals("chat_template_kwargs") && value.has_children()) {
       walker.add_data(value);
     } else {
       const bool is_system = is_any(key, {"system", "instructions", "tools", "functions", "response_format", "text"});
@@ -142,20 +214,20 @@ Passages find_passages(Value body) {
     }
   }
   for (const auto [key, value] : body.members()) {
-    if (holds_turns(key)) walker.add_turns(value);
+    if (holds_turns(key, value)) walker.add_turns(value);
   }
   Passages found = walker.take();
-  found.has_tokens = found.has_tokens || body["prompt_embeds"].is_set();
+  found.has_tokens = found.has_tokens || has_tokens;
   return found;
 }
 
 Passages find_form_passages(std::string_view content_type, std::string_view body) {
-  Passages found;
+  Walker walker;
   for (const std::string_view name : {"prompt", "hotwords"}) {
     for (const std::string_view field : find_form_fields(content_type, body, name))
-      found.all.push_back({Role::kUser, false, {{field}}});
+      walker.add_whole({Role::kUser}, {{field}});
   }
-  return found;
+  return walker.take();
 }
 
 }  // namespace reckon::api

@@ -1,5 +1,5 @@
-// All the text that a model will read in a request, for the guards. Whatever is not known to be something else counts
-// as text, so a field that an API gains later is read too.
+// All the text in a request, for the guards. Whatever is not known to be something else counts as text,
+// so a field that an API gains later is read too.
 #pragma once
 
 #include <functional>
@@ -12,10 +12,11 @@ namespace reckon::api {
 // A stretch of the body: a JSON string with its quotes, or text as it stands, such as a tool call's JSON object.
 struct Strand {
   std::string_view raw;
-  json::Value string;    // Absent for text as it stands.
+  json::Value string;    // A number or absent, for text as it stands. A number that changes becomes a string.
   bool is_json = false;  // Its text has to remain JSON.
+  bool is_key = false;   // It is read as a cue to what follows, and never changed.
 
-  [[nodiscard]] std::string text() const { return string.exists() ? string.string() : std::string(raw); }
+  [[nodiscard]] std::string text() const { return string.is_string() ? string.string() : std::string(raw); }
 };
 
 // One message, one tool result, or one other field of the request.
@@ -23,6 +24,7 @@ struct Passage {
   Role role;
   bool is_history = false;  // A tool's result or an earlier turn, which a client sends again with every request.
   std::vector<Strand> strands;
+  bool is_metadata = false;  // It names or describes the caller, as `user` does, and no model reads it.
 
   [[nodiscard]] std::string text() const;  // The strands' texts, with a line break between them.
 };

@@ -85,7 +85,7 @@ void Rewriter::replace(const Passage& passage, std::span<const Replacement> repl
       if (one.begin >= start + text.size()) break;
       own.push_back({std::max(one.begin, start) - start, std::min(one.end - start, text.size()), one.label});
     }
-    if (!own.empty() && !text.empty()) set(strand, replaced(text, own, stand_in));
+    if (!own.empty() && !text.empty() && !strand.is_key) set(strand, replaced(text, own, stand_in));
     start += text.size() + 1;
   }
 }

@@ -104,7 +104,9 @@ class TenantLru {
     typename std::list<Entry>::iterator entry;
   };
 
-  [[nodiscard]] Key group_key(TenantId tenant, uint64_t salt) const { return {tenant, Random::mix(seed_ ^ salt), salt}; }
+  [[nodiscard]] Key group_key(TenantId tenant, uint64_t salt) const {
+    return {tenant, Random::mix(seed_ ^ salt), salt};
+  }
   std::list<Share*>& rank_of(size_t weight) { return ranks_[static_cast<size_t>(std::bit_width(weight))]; }
 
   GroupAt group_of(Key key) {

@@ -98,12 +98,14 @@ bool Classifier::refine(SaltedTenant tenant, std::string_view text, Instant star
     has_categories_ ? categories_.match({tenant.tenant, {}, start_by, {}, urgency}, text, settle)
                     : settle(Categories::Match());
   };
-  return read(tenant.salt, {tenant.tenant, first_window(encoder_.model(), text).ids, start_by, {}, urgency}, std::move(finish));
+  return read(tenant.salt, {tenant.tenant, first_window(encoder_.model(), text).ids, start_by, {}, urgency},
+              std::move(finish));
 }
 
-bool Classifier::read(uint64_t salt, encoder::Job window, std::function<void(std::shared_ptr<const WindowReading>)> done) {
-  const auto key = windows_.key(
-      SaltedTenant(window.tenant, salt), {reinterpret_cast<const char*>(window.ids.data()), window.ids.size() * sizeof(int32_t)});
+bool Classifier::read(uint64_t salt, encoder::Job window,
+                      std::function<void(std::shared_ptr<const WindowReading>)> done) {
+  const auto key = windows_.key(SaltedTenant(window.tenant, salt), {reinterpret_cast<const char*>(window.ids.data()),
+                                                                    window.ids.size() * sizeof(int32_t)});
   if (auto known = windows_.find(key)) {
     done(std::move(*known));
     return true;

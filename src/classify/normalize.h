@@ -17,6 +17,7 @@ class OffsetMap {
   // The normalised text from `at` on stands for `origin`: as a whole if that has a size, otherwise byte for byte.
   void mark(size_t at, Span origin);
   [[nodiscard]] Span origin(Span normalized) const;
+  [[nodiscard]] size_t held_bytes() const { return anchors_.capacity() * sizeof(Anchor); }
 
  private:
   struct Anchor {

@@ -5,34 +5,30 @@
 #include <cmath>
 
 #include "classify/classifier.h"
-#include "classify/patterns.h"
+#include "classify/findings.h"
 
 namespace reckon::classify {
 
-struct Findings {
-  std::vector<PiiSpan> pii;  // In bytes of the original text, in order.
-  float injection = 0;       // A probability.
-  size_t unchecked_bytes = 0;
-};
-
 // What scans share. It lasts for as long as the classifier and the patterns stay the same.
 struct ScanContext {
-  using Memory = TenantLru<std::shared_ptr<const Findings>>;
-  static constexpr size_t kRememberedBytes = 16 * kMiB;
-
   explicit ScanContext(const config::PiiPatterns& own) : patterns(own) {}
 
   Patterns patterns;
-  Memory remembered{kRememberedBytes};
+  FindingsMemory remembered;
   std::atomic<size_t> running[3] = {};  // By urgency.
 };
 
 class Scan : public std::enable_shared_from_this<Scan> {
  public:
-  using Memory = ScanContext::Memory;
+  using Memory = FindingsMemory;
   using Key = Memory::Key;
   static constexpr size_t kMostSpans = 100'000;
 
+  enum class Kind : uint8_t {
+    kPrompt,
+    kMetadata,  // No model reads it, so it is no attempt.
+    kId,        // Metadata that only the patterns read.
+  };
   struct Results {
     std::vector<std::shared_ptr<const Findings>> texts;
     bool encoder_failed = false;  // It was missing, busy or late, so less than the budget was read.
@@ -49,7 +45,7 @@ class Scan : public std::enable_shared_from_this<Scan> {
       : classifier_(classifier), context_(std::move(context)), terms_(terms) {}
 
   // `text` is asked for only if the key is not remembered.
-  void add(std::optional<Key> key, const std::function<std::string()>& text);
+  void add(std::optional<Key> key, const std::function<std::string()>& text, Kind kind = Kind::kPrompt);
   // `done` is called once, on this thread or the encoder's. The classifier must exist until start() returns.
   void start(std::function<void(Results)> done);
   // About the most memory that it will take. To be asked before start().
@@ -60,10 +56,14 @@ class Scan : public std::enable_shared_from_this<Scan> {
   struct Text {
     size_t index;
     std::optional<Key> key;
+    Kind kind;
+    std::shared_ptr<const Findings> earlier;  // Of a scan that read it in part.
     Normalized normalized;
     std::vector<PiiSpan> by_patterns;
     std::vector<PiiSpan> by_encoder{};
     float injection = -INFINITY;
+    float unread_suspicion = -INFINITY;
+    bool was_cut_short = false;
     size_t windows = 0;
     size_t unchecked_bytes = 0;
   };
@@ -77,7 +77,12 @@ class Scan : public std::enable_shared_from_this<Scan> {
   };
   struct Reading;
 
+  [[nodiscard]] size_t most_scans() const;
+  [[nodiscard]] bool is_enough(const Findings& known) const;
   void choose_blocks();
+  void leave_unread(const Block& block, bool was_cut_short);
+  void conclude_unchosen(bool was_cut_short);
+  void conclude(Text& text);
   void read_blocks();
   void take(const Reading& reading);
   void finish();
@@ -89,6 +94,7 @@ class Scan : public std::enable_shared_from_this<Scan> {
   std::vector<Block> blocks_;
   size_t chosen_blocks_ = 0;
   size_t spans_ = 0;
+  size_t text_bytes_ = 0;
   std::function<void(Results)> done_;
   std::atomic<size_t> next_block_ = 0;
   std::atomic<size_t> readers_ = 0;

@@ -66,8 +66,13 @@ Models Models::load(const config::Config& config, encoder::PoolLimits limits, co
   Models next{.classifier_settings = config.classifier, .patterns = config.guards.patterns};
   const bool is_same = is_usable(before.classifier) && before.classifier_settings == config.classifier;
   next.classifier = is_same ? before.classifier : std::make_shared<classify::Classifier>(config.classifier, limits);
-  next.scans = is_same && before.patterns == next.patterns ? before.scans
-                                                           : std::make_shared<classify::ScanContext>(next.patterns);
+  // The findings outlast a change that cannot alter them, or long conversations would lose their masks.
+  config::Classifier alike = before.classifier_settings;
+  alike.threads = config.classifier.threads;
+  alike.categories = config.classifier.categories;
+  const bool finds_same =
+      is_usable(before.classifier) && alike == config.classifier && before.patterns == next.patterns;
+  next.scans = finds_same ? before.scans : std::make_shared<classify::ScanContext>(next.patterns);
   check_categories(config, next.classifier->model());
   check_guards(config, *next.classifier, next.scans->patterns);
   for (const config::Signal& settings : config.signals) {

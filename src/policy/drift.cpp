@@ -74,7 +74,8 @@ size_t DriftWatch::observe(SaltedTenant tenant, const std::string& name, json::V
   Templates& known = *kept;
   const auto keep = [&] {
     size_t held = 0;
-    for (const Template& one : known) held += sizeof(Template) + (one.words.capacity() + kSketchSize) * sizeof(uint32_t);
+    for (const Template& one : known)
+      held += sizeof(Template) + (one.words.capacity() + kSketchSize) * sizeof(uint32_t);
     templates_.put(owner, kept, held);
   };
   const auto alike = std::ranges::find_if(known, [&](const Template& one) { return are_alike(one.sketch, sketch); });

@@ -1,5 +1,6 @@
 // Notices tools and system prompts that are nearly the same from request to request, but not quite, which costs the
-// cache of all that follows. It keeps hashes of words, keyed by the cache salt, and no text. Safe to use from many threads.
+// cache of all that follows. It keeps hashes of words, keyed by the cache salt, and no text. Safe to use from many
+// threads.
 #pragma once
 
 #include <list>

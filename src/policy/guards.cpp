@@ -21,6 +21,7 @@ std::optional<Ruling> find_refusal(const config::Guards& guards, const api::Pass
                                    const Scan::Results& results) {
   if (passages.has_tokens)
     return blocked("its prompt is token ids or embeddings, which the guards cannot read", "send text");
+  if (passages.skipped_bytes > 0) return Ruling{too_many_texts(), {}, GuardEffect::kBlocked};
   if (results.overflowed)
     return blocked(concat("it holds over ", Scan::kMostSpans, " pieces of personal data"), "send less");
 
@@ -65,7 +66,7 @@ GuardRecord summarize(const config::Guards& guards, std::span<const api::Role> r
 }
 
 Ruling enforce(const config::Guards& guards, std::string_view body, const api::Passages& passages,
-               const Scan::Results& results, Placeholders& placeholders) {
+               const Scan::Results& results, Placeholders& placeholders, Pseudonyms& pseudonyms) {
   if (auto refusal = find_refusal(guards, passages, results)) return std::move(*refusal);
   Ruling ruling;
   api::Rewriter rewriter(body);
@@ -74,10 +75,14 @@ Ruling enforce(const config::Guards& guards, std::string_view body, const api::P
     ruling.effect = std::max(ruling.effect, is_blocked ? GuardEffect::kReplaced : GuardEffect::kMasked);
     return is_blocked ? concat("[", type, " withheld]") : placeholders.placeholder(type, value);
   };
+  const api::Rewriter::StandIn pseudonym = [&](std::string_view type, std::string_view value) {
+    ruling.effect = std::max(ruling.effect, GuardEffect::kMasked);
+    return pseudonyms.pseudonym(type, value);
+  };
   for (size_t i = 0; i < passages.all.size(); ++i) {
     const api::Passage& passage = passages.all[i];
     const Findings& found = *results.texts[i];
-    if (guards.injection == Action::kBlock && is_attempt(guards, passage.role, found)) {
+    if (guards.injection == Action::kBlock && !passage.is_metadata && is_attempt(guards, passage.role, found)) {
       rewriter.replace_whole(passage, kNotice);
       ruling.effect = GuardEffect::kReplaced;
       continue;
@@ -87,8 +92,9 @@ Ruling enforce(const config::Guards& guards, std::string_view body, const api::P
       if (guards.action_for(span.type, span.score) >= Action::kMask)
         replacements.push_back({span.span.begin, span.span.end, span.type});
     }
-    placeholders.add_repeats(passage.text(), replacements);
-    rewriter.replace(passage, replacements, stand_in);
+    // Metadata is masked by its own findings alone, so that it does not change as the conversation grows.
+    if (!passage.is_metadata) placeholders.add_repeats(passage.text(), replacements);
+    rewriter.replace(passage, replacements, passage.is_metadata ? pseudonym : stand_in);
   }
   if (rewriter.has_changes()) ruling.body = rewriter.body();
   return ruling;

@@ -21,7 +21,7 @@ struct Ruling {
 
 // For guards that mask or block. `results` has a text for each passage of `body`.
 Ruling enforce(const config::Guards& guards, std::string_view body, const api::Passages& passages,
-               const classify::Scan::Results& results, Placeholders& placeholders);
+               const classify::Scan::Results& results, Placeholders& placeholders, Pseudonyms& pseudonyms);
 
 Error guard_unavailable();
 Error too_many_texts();

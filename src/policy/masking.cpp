@@ -1,13 +1,16 @@
 #include "policy/masking.h"
 
+#include "base/crypto.h"
 #include "base/text.h"
 
 namespace reckon::policy {
 namespace {
 
 constexpr size_t kShortestRepeat = 3;
-// Bounds the work for each word of a text.
+// These bound the work for each word of a text.
 constexpr size_t kMostValuesPerWord = 64;
+constexpr size_t kMostWordsPerValue = 128;
+constexpr size_t kPseudonymDigits = 16;
 constexpr size_t kLongestPlaceholder = 64;
 
 bool is_word_byte(char c) { return is_letter(c) || is_digit(c); }
@@ -21,12 +24,24 @@ std::string_view next_word(std::string_view text, size_t& at) {
   return text.substr(begin, at - begin);
 }
 
+bool is_pseudonym(std::string_view name) { return name.size() - name.rfind('_') - 2 == kPseudonymDigits; }
+
 }  // namespace
+
+std::string Pseudonyms::pseudonym(std::string_view type, std::string_view value) {
+  static const std::string own_key = random_hex(32);
+  const std::string digest =
+      hmac(secret_.empty() ? own_key : secret_, concat("pseudonym ", static_cast<uint32_t>(tenant_), ' ', value));
+  std::string name = concat('[', type, '_', digest.substr(0, kPseudonymDigits), ']');
+  originals_[name] = value;
+  return name;
+}
 
 Placeholders::Placeholders(const api::Originals* earlier, size_t first_number) : first_number_(first_number) {
   if (earlier == nullptr) return;
   originals_ = *earlier;
   for (const auto& [name, value] : originals_) {
+    if (is_pseudonym(name)) continue;
     by_value_[value] = name;
     learn(name.substr(1, name.rfind('_') - 1), value);
   }
@@ -36,6 +51,9 @@ void Placeholders::learn(std::string_view type, std::string_view value) {
   size_t at = 0;
   const std::string_view word = next_word(value, at);
   if (value.size() < kShortestRepeat || word.empty()) return;
+  for (size_t words = 1; !next_word(value, at).empty();) {
+    if (++words > kMostWordsPerValue) return;
+  }
   std::list<Known>& alike = by_first_word_[std::string(word)];
   if (alike.size() == kMostValuesPerWord || std::ranges::count(alike, value, &Known::value) > 0) return;
   const auto shorter =
@@ -47,7 +65,7 @@ void Placeholders::add_repeats(std::string_view text, std::vector<api::Replaceme
   for (size_t open = text.find('['); open != std::string_view::npos; open = text.find('[', open + 1)) {
     const std::string_view ahead = text.substr(open, kLongestPlaceholder);
     const std::string_view name = ahead.substr(0, ahead.find(']') + 1);
-    if (name.find('_') != std::string_view::npos) taken_.emplace(name);
+    if (name.find('_') != std::string_view::npos && is_digit(name[name.size() - 2])) taken_.emplace(name);
   }
   for (const api::Replacement& one : replacements) learn(one.label, text.substr(one.begin, one.end - one.begin));
   for (size_t at = 0; at < text.size() && !by_first_word_.empty();) {

@@ -8,8 +8,25 @@
 
 #include "api/restore.h"
 #include "api/rewrite.h"
+#include "base/ids.h"
 
 namespace reckon::policy {
+
+// Placeholders for metadata such as `user`. Each is a keyed hash of its value, so that it still tells callers apart,
+// and is the same in every request of the tenant.
+class Pseudonyms {
+ public:
+  // Without a secret the key is random, and lasts as long as the process.
+  Pseudonyms(std::string_view secret, TenantId tenant) : secret_(secret), tenant_(tenant) {}
+
+  std::string pseudonym(std::string_view type, std::string_view value);
+  api::Originals take() { return std::move(originals_); }
+
+ private:
+  std::string_view secret_;
+  TenantId tenant_;
+  api::Originals originals_;
+};
 
 class Placeholders {
  public:

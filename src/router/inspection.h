@@ -49,6 +49,8 @@ class Inspection {
   };
 
   std::shared_ptr<classify::Classifier> classifier_;
+  std::string secret_;
+  TenantId tenant_;
   api::Passages passages_;
   std::vector<api::Role> roles_;
   size_t held_bytes_ = 0;

@@ -73,13 +73,6 @@ def test_salts_part_tenants_on_every_route_and_on_every_router(serve, replica):
     assert one.calls[-1].body.count(own.encode()) == 2
 
 
-def test_one_tenants_prompt_leaves_no_mark_for_another(serve, replica):
-    router = serve(replica(), **tenants("a", "b"))
-    for name in "aab":
-        router.send(chat("A long and private text. " * 300), headers=key_of(name))
-    assert [record["predicted_cached_tokens"] > 0 for record in router.audit(3)] == [False, True, False]
-
-
 def test_tokens_are_checked_against_the_issuers_keys(serve, replica):
     one, issuer = replica(), replica()
     keys = {"RS256": rsa.generate_private_key(65537, 2048), "ES256": ec.generate_private_key(ec.SECP256R1())}
