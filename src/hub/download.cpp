@@ -17,9 +17,10 @@ constexpr long kMaxRedirects = 8;
 constexpr long kStalledBytesPerSecond = 1024;
 
 struct Transfer {
-  File file;
+  std::optional<File> file;  // None for HEAD.
   std::stop_token stop;
   size_t bytes = 0;
+  long status = 0;
   std::optional<Error> local_problem{};
   std::string etag{};
   Download facts{};
@@ -28,7 +29,7 @@ struct Transfer {
 size_t on_data(char* data, size_t /*one*/, size_t size, void* context) {
   auto& transfer = *static_cast<Transfer*>(context);
   try {
-    transfer.file.write({data, size});
+    if (transfer.file) transfer.file->write({data, size});
   } catch (const Failure& failure) {
     transfer.local_problem = failure.error();
     return 0;
@@ -56,22 +57,23 @@ int on_progress(void* context, curl_off_t /*unused*/, curl_off_t /*unused*/, cur
 
 Error describe(const std::string& url, CURLcode code, long status) {
   const std::string what = "cannot download " + url;
-  if (status == 401 || status == 403 || status == 404) {
-    return {Fault::kNotFound, what, concat("the hub answered ", status),
+  if (status == 401 || status == 403) {
+    return {Fault::kBadConfig, what, concat("the hub answered ", status),
+            "check the model's name, set HF_TOKEN to a token that may read it, or name a folder that holds it"};
+  }
+  if (status == 404) {
+    return {Fault::kNotFound, what, "the hub answered 404",
             "check the model's name, set HF_TOKEN if it is private, or name a folder that holds it"};
   }
   return {Fault::kUpstream, what, status >= 400 ? concat("the hub answered ", status) : curl_easy_strerror(code),
           "check the network, HF_ENDPOINT and SSL_CERT_FILE, or name a folder that holds the model"};
 }
 
-}  // namespace
-
-Result<Download> download(const std::string& url, const std::string& path, const Settings& settings,
-                          const std::stop_token& stop) {
-  Transfer transfer{File::create(path), stop};
+Result<Download> perform(const std::string& url, const Settings& settings, Transfer& transfer) {
   const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> curl(curl_easy_init(), curl_easy_cleanup);
   const auto set = [&](CURLoption option, auto value) { curl_easy_setopt(curl.get(), option, value); };
   set(CURLOPT_URL, url.c_str());
+  set(CURLOPT_NOBODY, transfer.file ? 0L : 1L);
   set(CURLOPT_PROTOCOLS_STR, "http,https");
   set(CURLOPT_USERAGENT, "reckon");
   set(CURLOPT_FOLLOWLOCATION, 1L);
@@ -95,13 +97,28 @@ Result<Download> download(const std::string& url, const std::string& path, const
   }
 
   const CURLcode code = curl_easy_perform(curl.get());
-  long status = 0;
-  curl_easy_getinfo(curl.get(), CURLINFO_RESPONSE_CODE, &status);
+  curl_easy_getinfo(curl.get(), CURLINFO_RESPONSE_CODE, &transfer.status);
   if (transfer.local_problem) return *transfer.local_problem;
-  if (code != CURLE_OK) return describe(url, code, status);
-  transfer.file.sync();
+  if (code != CURLE_OK) return describe(url, code, transfer.status);
+  if (transfer.file) transfer.file->sync();
   if (transfer.facts.digest.empty()) transfer.facts.digest = transfer.etag;
   return transfer.facts;
+}
+
+}  // namespace
+
+Result<Download> look_up(const std::string& url, const Settings& settings, const std::stop_token& stop) {
+  Transfer transfer{std::nullopt, stop};
+  Result<Download> reply = perform(url, settings, transfer);
+  // Storage behind a redirect may have signed its address for GET alone. If access is really refused, GET says so.
+  if (transfer.status == 403 || transfer.status == 405 || transfer.status == 501) return transfer.facts;
+  return reply;
+}
+
+Result<Download> download(const std::string& url, const std::string& path, const Settings& settings,
+                          const std::stop_token& stop) {
+  Transfer transfer{File::create(path), stop};
+  return perform(url, settings, transfer);
 }
 
 }  // namespace reckon::hub

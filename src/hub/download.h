@@ -14,7 +14,13 @@ struct Download {
   std::string commit;
 };
 
-// One attempt to write `url` to `path`, 16 GiB at most. Only a kUpstream error is worth another.
+// Each of these is one attempt. Only a kUpstream error is worth another. kNotFound means that the hub answered 404, and
+// kBadConfig that it refused access.
+
+// Asks with HEAD, which is the only place where some mirrors say these things. One that takes no HEAD says nothing.
+Result<Download> look_up(const std::string& url, const Settings& settings, const std::stop_token& stop);
+
+// Writes `url` to `path`, 16 GiB at most.
 Result<Download> download(const std::string& url, const std::string& path, const Settings& settings,
                           const std::stop_token& stop);
 

@@ -12,6 +12,7 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "hub/download.h"
 #include "hub/local_cache.h"
 
@@ -32,11 +33,44 @@ constexpr std::pair<std::string_view, std::string_view> kPinnedDigests[] = {
     {"model.safetensors", "53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db"},
 };
 
+// Reckon 0.1 wrote this to the shared cache when a mirror named no commit. No hub knows it.
+constexpr std::string_view kInventedCommit = "0000000000000000000000000000000000000000";
+
 bool is_hex(std::string_view text, size_t digits) {
   return text.size() == digits && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
 bool is_digest(std::string_view text) { return is_hex(text, kSha256Digits) || is_hex(text, kGitDigits); }
+
+bool is_commit(std::string_view text) { return is_hex(text, kGitDigits) && text != kInventedCommit; }
+
+bool is_on(const std::string& variable) {
+  const std::string value = lower(environment(variable));
+  return value == "1" || value == "true" || value == "yes" || value == "on";
+}
+
+// A token that cannot be read must not stop a public model from loading.
+std::string saved_token(const std::string& home) {
+  const std::string path = environment("HF_TOKEN_PATH", home + "/token");
+  std::error_code ignored;
+  if (is_on("HF_HUB_DISABLE_IMPLICIT_TOKEN") || !fs::exists(path, ignored)) return "";
+  try {
+    return std::string(trim(read_utf8_file(path, 4096)));
+  } catch (const Failure& failure) {
+    log::warn(concat(failure.error().what, ": ", failure.error().cause, "; the hub is asked without a token"));
+    return "";
+  }
+}
+
+void create_folder(const std::string& path) {
+  std::error_code problem;
+  fs::create_directories(path, problem);
+  if (problem) {
+    fail(Fault::kSystem, "cannot create " + path, problem.message(),
+         concat("set ", path.starts_with(local_cache_folder()) ? "RECKON_CACHE" : "HF_HOME",
+                " to a folder that can be written"));
+  }
+}
 
 // An empty file whose name says it all. Without it the work is just done again.
 bool leave_note(const fs::path& path) {
@@ -75,14 +109,15 @@ struct RemoveOnExit {
 }  // namespace
 
 Settings Settings::from_environment() {
-  const std::string offline = lower(environment("HF_HUB_OFFLINE"));
+  const std::string home = environment("HF_HOME", user_cache_folder() + "/huggingface");
   Settings settings{
       .endpoint = environment("HF_ENDPOINT", "https://huggingface.co"),
-      .cache = environment("HF_HUB_CACHE", environment("HF_HOME", user_cache_folder() + "/huggingface") + "/hub"),
+      .cache = environment("HF_HUB_CACHE", home + "/hub"),
       .token = environment("HF_TOKEN"),
       .certificates = environment("SSL_CERT_FILE"),
-      .offline = offline == "1" || offline == "true" || offline == "yes" || offline == "on",
+      .offline = is_on("HF_HUB_OFFLINE"),
   };
+  if (settings.token.empty()) settings.token = saved_token(home);
   settings.stall_seconds = parse_number<long>(environment("HF_HUB_DOWNLOAD_TIMEOUT")).value_or(settings.stall_seconds);
   while (settings.endpoint.ends_with('/')) settings.endpoint.pop_back();
   return settings;
@@ -102,18 +137,34 @@ Model::Model(std::string source, Settings settings, std::stop_token stop)
          concat("name a folder that exists, or an id such as ", kDefaultEncoder));
   }
   repository_ = concat(settings_.cache, "/models--", join(parts, "--"));
+  snapshot_ = stored_commit();
+  if (is_commit(snapshot_)) return;
+  snapshot_.clear();
+  if (fs::exists(concat(own_repository(), "/snapshots/", revision_), ignored)) {
+    repository_ = own_repository();
+    snapshot_ = revision_;
+  }
+}
+
+// The revision itself if the cache has no reference of that name.
+std::string Model::stored_commit() const {
   const std::string reference = concat(repository_, "/refs/", revision_);
-  commit_ = fs::exists(reference, ignored) ? std::string(trim(read_file(reference, 4096))) : revision_;
-  if (!is_hex(commit_, kGitDigits)) commit_.clear();
+  std::error_code ignored;
+  return fs::exists(reference, ignored) ? std::string(trim(read_file(reference, 4096))) : revision_;
+}
+
+// Other programs take every name in the shared cache for a commit, so files of no known commit are kept apart.
+std::string Model::own_repository() const {
+  return concat(local_cache_folder(), "/hub/", fs::path(repository_).filename().string());
 }
 
 std::string Model::snapshot_path(const std::string& name) const {
-  return concat(repository_, "/snapshots/", commit_, "/", name);
+  return concat(repository_, "/snapshots/", snapshot_, "/", name);
 }
 
 std::string Model::pinned_digest(const std::string& name) const {
   for (const auto& [file, digest] : kPinnedDigests) {
-    if (id_ == kDefaultEncoder && commit_ == kPinnedCommit && file == name) return std::string(digest);
+    if (id_ == kDefaultEncoder && snapshot_ == kPinnedCommit && file == name) return std::string(digest);
   }
   return "";
 }
@@ -126,7 +177,7 @@ std::string Model::file(const std::string& name) {
     fail(Fault::kNotFound, "cannot load the model in " + source_, name + " is missing",
          "put config.json, tokenizer.json and model.safetensors in the folder");
   }
-  const bool cached = !commit_.empty() && fs::exists(path, ignored);
+  const bool cached = !snapshot_.empty() && fs::exists(path, ignored);
   if (cached) {
     // The cache names each blob by its digest.
     std::string digest = pinned_digest(name);
@@ -134,12 +185,38 @@ std::string Model::file(const std::string& name) {
     if (!is_digest(digest) || still_matches(path, digest)) return path;
     log::warn(path + " does not match its checksum and will not be used");
   }
-  if (settings_.offline) {
+  try {
+    if (!settings_.offline) return fetch_with_retries(name);
     fail(cached ? Fault::kUpstream : Fault::kNotFound, concat("cannot load ", name, " of ", id_),
          concat(cached ? "the copy in " : "it is not in ", settings_.cache, cached ? " is damaged" : "",
                 ", and HF_HUB_OFFLINE is set"),
          "unset HF_HUB_OFFLINE once, or name a folder that holds the model");
+  } catch (const Failure&) {
+    const std::string weights = concat(repository_, "/snapshots/", kInventedCommit, "/model.safetensors");
+    if (!snapshot_.empty() || stored_commit() != kInventedCommit || !fs::exists(weights, ignored)) throw;
   }
+  // A whole model under the invented commit serves until a hub can be asked for the real one.
+  snapshot_ = kInventedCommit;
+  settings_.offline = true;
+  return file(name);
+}
+
+std::optional<std::string> Model::optional_file(const std::string& name) {
+  // A model that does not exist at all has to fail, and not seem to lack this one file.
+  if (!is_folder()) file("config.json");
+  const std::string note = concat(repository_, "/.no_exist/", snapshot_, "/", name);
+  std::error_code ignored;
+  if (!is_folder() && fs::exists(note, ignored) && !fs::exists(snapshot_path(name), ignored)) return std::nullopt;
+  try {
+    return file(name);
+  } catch (const Failure& failure) {
+    if (failure.error().fault != Fault::kNotFound) throw;
+    if (!is_folder() && !settings_.offline) leave_note(note);
+    return std::nullopt;
+  }
+}
+
+std::string Model::fetch_with_retries(const std::string& name) {
   for (int attempt = 1;; ++attempt) {
     try {
       return fetch(name);
@@ -151,38 +228,30 @@ std::string Model::file(const std::string& name) {
   }
 }
 
-std::optional<std::string> Model::optional_file(const std::string& name) {
-  // A model that does not exist at all has to fail, and not seem to lack this one file.
-  if (!is_folder()) file("config.json");
-  const std::string note = concat(repository_, "/.no_exist/", commit_, "/", name);
-  std::error_code ignored;
-  if (!is_folder() && fs::exists(note, ignored)) return std::nullopt;
-  try {
-    return file(name);
-  } catch (const Failure& failure) {
-    if (failure.error().fault != Fault::kNotFound) throw;
-    if (!is_folder() && !settings_.offline) leave_note(note);
-    return std::nullopt;
-  }
-}
-
 std::string Model::fetch(const std::string& name) {
-  std::error_code problem;
-  fs::create_directories(repository_ + "/blobs", problem);
-  if (problem) {
-    fail(Fault::kSystem, "cannot create " + repository_, problem.message(),
-         "set HF_HOME to a folder that can be written");
-  }
+  create_folder(repository_ + "/blobs");
   const RemoveOnExit draft{concat(repository_, "/blobs/", hex(Random::from_entropy().next()), ".incomplete")};
-  const auto get = [&](const std::string& revision) {
-    return download(concat(settings_.endpoint, "/", id_, "/resolve/", revision, "/", name), draft.path, settings_,
-                    stop_);
+  const auto get = [&](const std::string& revision) -> Result<Download> {
+    const std::string url = concat(settings_.endpoint, "/", id_, "/resolve/", revision, "/", name);
+    const Result<Download> head = look_up(url, settings_, stop_);
+    if (!head) return head.error();
+    log::info(concat("downloading ", name, " of ", id_));
+    Result<Download> reply = download(url, draft.path, settings_, stop_);
+    if (!reply) return reply;
+    return Download{is_digest(reply->digest) ? reply->digest : head->digest,
+                    is_commit(reply->commit) ? reply->commit : head->commit};
   };
   const std::string pinned = pinned_digest(name);
-  log::info(concat("downloading ", name, " of ", id_));
-  Result<Download> reply = get(commit_.empty() ? revision_ : commit_);
-  // Some mirrors serve only the main branch. The pinned checksum still decides whether the file is used.
-  if (!reply && reply.error().fault == Fault::kNotFound && !pinned.empty()) reply = get("main");
+  Result<Download> reply = get(snapshot_.empty() ? revision_ : snapshot_);
+  // Some mirrors serve only branches. The file is used if it has the pinned checksum, or is of the same commit.
+  const bool is_declined =
+      !reply && (reply.error().fault == Fault::kNotFound || reply.error().fault == Fault::kBadConfig);
+  if (is_declined && !pinned.empty()) {
+    reply = get("main");
+  } else if (is_declined && is_commit(snapshot_) && snapshot_ != revision_) {
+    Result<Download> by_name = get(revision_);
+    if (!by_name || by_name->commit == snapshot_) reply = std::move(by_name);
+  }
   const Download got = std::move(reply).or_throw();
 
   const std::string digest = pinned.empty() ? got.digest : pinned;
@@ -190,20 +259,42 @@ std::string Model::fetch(const std::string& name) {
     fail(Fault::kUpstream, concat("cannot download ", name, " of ", id_), "what arrived does not match its checksum",
          "check HF_ENDPOINT and any proxy on the way, or name a folder that holds the model");
   }
-  if (commit_.empty()) {
-    commit_ = is_hex(got.commit, kGitDigits) ? got.commit : std::string(kGitDigits, '0');
-    replace_file(concat(repository_, "/refs/", revision_), {commit_});
-  }
-  const std::string blob =
-      is_digest(got.digest) && matches(draft.path, got.digest) ? got.digest : sha256_of_file(draft.path);
+  const bool has_hubs_name = is_digest(got.digest) && (got.digest == digest || matches(draft.path, got.digest));
+  const std::string blob_name = has_hubs_name ? got.digest : sha256_of_file(draft.path);
+  const std::string before = repository_;
+  if (snapshot_.empty()) choose_snapshot(got.commit);
   const fs::path path = snapshot_path(name);
-  fs::create_directories(path.parent_path(), problem);
-  if (!problem) fs::rename(draft.path, concat(repository_, "/blobs/", blob), problem);
-  if (!problem) fs::create_symlink("../../blobs/" + blob, draft.path, problem);
-  if (!problem) fs::rename(draft.path, path, problem);
+  const std::string blob = concat(repository_, "/blobs/", blob_name);
+  create_folder(path.parent_path());
+  std::error_code problem;
+  if (repository_ == before) {
+    fs::rename(draft.path, blob, problem);
+  } else {
+    replace_file(blob, {MappedFile(draft.path).bytes()});  // The two caches may be on different file systems.
+  }
+  const RemoveOnExit link{concat(repository_, "/blobs/", hex(Random::from_entropy().next()), ".incomplete")};
+  if (!problem) fs::create_symlink("../../blobs/" + blob_name, link.path, problem);
+  if (!problem) fs::rename(link.path, path, problem);
   if (problem)
     fail(Fault::kSystem, "cannot write " + path.string(), problem.message(), "check the folder's permissions");
   return path;
+}
+
+void Model::choose_snapshot(const std::string& commit) {
+  const std::string reference = concat(repository_, "/refs/", revision_);
+  std::error_code ignored;
+  if (stored_commit() == kInventedCommit) {
+    fs::remove(reference, ignored);
+    fs::remove_all(concat(repository_, "/snapshots/", kInventedCommit), ignored);
+    fs::remove_all(concat(repository_, "/.no_exist/", kInventedCommit), ignored);
+  }
+  if (is_commit(commit)) {
+    replace_file(reference, {commit});
+    snapshot_ = commit;
+    return;
+  }
+  repository_ = own_repository();
+  snapshot_ = revision_;
 }
 
 }  // namespace reckon::hub

@@ -19,6 +19,7 @@ struct Settings {
   long stall_seconds = 60;
 
   // HF_ENDPOINT, HF_HUB_CACHE, HF_HOME, HF_TOKEN, HF_HUB_OFFLINE, HF_HUB_DOWNLOAD_TIMEOUT and SSL_CERT_FILE.
+  // Without HF_TOKEN, the token is the one that `hf auth login` saved, in HF_TOKEN_PATH or $HF_HOME/token.
   static Settings from_environment();
 };
 
@@ -30,7 +31,7 @@ class Model {
   // The path of a whole, verified copy. A damaged one in the cache is fetched again. Throws a Failure.
   std::string file(const std::string& name);
 
-  // Nothing if the model has no such file. A hub is asked only once.
+  // Nothing if the model has no such file. Once a hub has answered 404, it is not asked again.
   std::optional<std::string> optional_file(const std::string& name);
 
   [[nodiscard]] bool is_folder() const { return id_.empty(); }
@@ -39,14 +40,19 @@ class Model {
  private:
   [[nodiscard]] std::string snapshot_path(const std::string& name) const;
   [[nodiscard]] std::string pinned_digest(const std::string& name) const;
+  [[nodiscard]] std::string stored_commit() const;
+  [[nodiscard]] std::string own_repository() const;
+  std::string fetch_with_retries(const std::string& name);
   std::string fetch(const std::string& name);
+  void choose_snapshot(const std::string& commit);
 
   std::string source_;
   Settings settings_;
   std::stop_token stop_;
   std::string id_;  // Empty for a folder.
   std::string revision_;
-  std::string commit_;  // Empty until known. All files come from this one.
+  // All files come from this commit. It is empty until known, and the revision's name if the hub names no commit.
+  std::string snapshot_;
   std::string repository_;
 };
 

@@ -16,6 +16,10 @@ def real_file(name):
     return next(cache.glob(f"models--{ENCODER.replace('/', '--')}/snapshots/1110a24*/{name}")).read_bytes()
 
 
+def downloads(hub):
+    return sum(call.method == "GET" for call in hub.calls)
+
+
 @pytest.fixture
 def hub(replica, tmp_path):
     server = replica()
@@ -24,6 +28,8 @@ def hub(replica, tmp_path):
     def answer(call):
         content = real_file(call.target.split("/")[-1])
         headers = f'x-repo-commit: {"a" * 40}\r\netag: "{hashlib.sha256(content).hexdigest()}"\r\n'
+        if call.method == "HEAD":
+            return call.reply(b"", headers=headers)
         fault = server.faults.pop(0) if server.faults and call.target.endswith("tokenizer.json") else None
         if fault == "cut":
             call.connection.sendall(b"HTTP/1.1 200 OK\r\ncontent-length: %d\r\n\r\n%s" % (len(content), content[:999]))
@@ -44,7 +50,7 @@ def test_a_cut_or_corrupt_file_is_fetched_again(hub, tmp_path, model):
     hub.faults = ["cut", "corrupt"]
     first = hub.embed(model)
     assert first.returncode == 0, first.stderr
-    assert len(hub.calls) == 5
+    assert downloads(hub) == 5
     assert hub.calls[0].headers["authorization"] == "Bearer t"
 
     weights = next(tmp_path.glob("*/snapshots/*/model.safetensors"))
@@ -54,7 +60,7 @@ def test_a_cut_or_corrupt_file_is_fetched_again(hub, tmp_path, model):
     assert "is damaged" in hub.embed(model, HF_HUB_OFFLINE="1").stderr
     assert hub.embed(model).stdout == first.stdout
     assert hub.embed(model).stdout == first.stdout
-    assert len(hub.calls) == 6
+    assert downloads(hub) == 6
 
 
 def test_a_download_that_never_comes_whole_leaves_nothing_behind(hub, tmp_path):
