@@ -110,6 +110,9 @@ std::string syntax_remedy(const std::string& text, size_t line_index) {
   if (line.find("${") != std::string_view::npos || line.find("//[") != std::string_view::npos) {
     return R"(put quotes around a value that holds ${...} or an IPv6 address, as in ["${KEY}"])";
   }
+  // YAML allows this, but yaml-cpp does not.
+  if (line.find('?', line.find_first_of("[{")) != std::string_view::npos)
+    return R"(inside [...] or {...}, put quotes around a value that holds a ?, as in ["Why?"])";
   return "check the indentation, colons, brackets and quotes on this line and the one before";
 }
 

@@ -80,6 +80,10 @@ void for_each_csv_row(const std::string& path, std::string_view text,
     if (cells.empty() || cells == header) continue;
     Writer object;
     object.begin_object();
+    // The nulls come first, so that of two columns of one name the one that is filled counts.
+    for (size_t i = 0; i < header.size(); ++i) {
+      if (i >= cells.size() || cells[i].empty()) object.key(fold_name(header[i])).raw("null");
+    }
     for (size_t i = 0; i < cells.size(); ++i) {
       if (!cells[i].empty()) object.field(fold_name(header[i]), cells[i]);
     }

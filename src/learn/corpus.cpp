@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/hash.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "classify/subject_model.h"
 #include "json/lines.h"
@@ -47,10 +48,13 @@ std::vector<fs::path> files_in(const fs::path& path) {
 }
 
 std::string text_of(const json::Row& row) {
-  for (const std::string_view name : {"question", "prompt"}) {
+  constexpr std::string_view kNames[] = {"question", "prompt", "text"};
+  for (const std::string_view name : kNames) {
     if (row[name].is_string()) return row[name].string();
   }
-  return row.required_string("text");
+  // The complaint is about the column that the file has.
+  const auto* present = std::ranges::find_if(kNames, [&](std::string_view name) { return row[name].exists(); });
+  return row.required_string(present != std::end(kNames) ? *present : "text");
 }
 
 Split split_of(const json::Row& row, std::string_view text) {
@@ -66,10 +70,15 @@ Split split_of(const json::Row& row, std::string_view text) {
 
 namespace {
 
-// A null category marks a row that straddles subjects.
-void add_labelled(const fs::path& file, float weight, std::vector<Example>& examples) {
+// A null category marks a row that straddles subjects. pandas saves that as an empty cell, or as NaN.
+// Returns how many such rows were left out.
+size_t add_labelled(const fs::path& file, float weight, std::vector<Example>& examples) {
+  size_t unlabelled = 0;
   json::for_each_row(file, [&](const json::Row& row) {
-    if (row["category"].exists() && !row["category"].is_set()) return;
+    if (row["category"].exists() && !row["category"].is_string() && row.cell("category").empty()) {
+      ++unlabelled;
+      return;
+    }
     Example example{classify::excerpt(text_of(row)), lower(trim(row.required_string("category"))), source_of(file)};
     if (example.label.empty() || example.label.find('\n') != std::string::npos) {
       row.reject("the category is empty or has several lines", "give it a short name, or null to skip the row");
@@ -84,6 +93,7 @@ void add_labelled(const fs::path& file, float weight, std::vector<Example>& exam
       examples.push_back(std::move(example));
     }
   });
+  return unlabelled;
 }
 
 // These rows have no subject, but their task says which are code or maths. "" leaves a row out as too mixed.
@@ -141,9 +151,15 @@ std::vector<Example> read_corpus(const std::string& data) {
 
   const bool has_mmlu_pro = std::ranges::any_of(files, [](const fs::path& f) { return source_of(f) == "mmlu_pro"; });
   std::vector<Example> examples;
+  size_t unlabelled = 0;
   for (const fs::path& file : files) {
-    add_labelled(file, !has_mmlu_pro || source_of(file) == "mmlu_pro" ? 1 : kSideSourceWeight, examples);
+    unlabelled += add_labelled(file, !has_mmlu_pro || source_of(file) == "mmlu_pro" ? 1 : kSideSourceWeight, examples);
   }
+  if (unlabelled > 0 && examples.empty()) {
+    fail(Fault::kBadInput, "cannot train on " + data, R"(its "category" is empty in every row)",
+         "fill it in with each row's subject");
+  }
+  if (unlabelled > 0) log::warn(concat("rows left out because their \"category\" is empty: ", unlabelled));
   for (Example& example : examples) example.is_main = example.weight == 1;
 
   if (labelled.filename() == "intent") {

@@ -25,7 +25,7 @@ void read_split(const Evaluation& evaluation, const std::filesystem::path& file,
   size_t count = 0;
   const auto each = [&](const std::function<void(const json::Row&, std::string)>& visit) {
     json::for_each_row(file, [&](const json::Row& row) {
-      if (row["template"].exists()) return;
+      if (!row.cell("template").empty()) return;
       std::string text = text_of(row);
       if (split_of(row, text) == evaluation.split) visit(row, std::move(text));
     });
@@ -46,10 +46,12 @@ bool is_core(const PiiSpan& span) {
 bool overlap(const PiiSpan& a, const PiiSpan& b) { return a.span.begin < b.span.end && b.span.begin < a.span.end; }
 
 std::vector<PiiSpan> labelled_spans(const json::Row& row) {
+  if (!row["spans"].is_array() && !row.cell("spans").empty())
+    row.reject("its spans are not a list", R"(save the rows as JSON Lines, with "spans": [{"start": 0, ...}])");
   std::vector<PiiSpan> spans;
   for (const json::Value span : row["spans"].items()) {
-    const int64_t start = span["start"].integer().value_or(-1);
-    const int64_t end = span["end"].integer().value_or(-1);
+    const int64_t start = json::whole_number(span["start"].raw()).value_or(-1);
+    const int64_t end = json::whole_number(span["end"].raw()).value_or(-1);
     if (start < 0 || end <= start)
       row.reject("a span has no start and end", R"(write it like {"start": 0, "end": 4, "type": "PERSON"})");
     spans.push_back({classify::span_of(static_cast<size_t>(start), static_cast<size_t>(end)), span["type"].string()});
@@ -61,9 +63,11 @@ std::vector<PiiSpan> labelled_spans(const json::Row& row) {
 
 Table evaluate_subject(const Evaluation& evaluation) {
   Table table{"Subject", {"source", "rows", "accuracy", "to encoder"}};
+  size_t unlabelled = 0;
   for (const auto& file : files_in(evaluation.data / "intent")) {
     Source source;
     read_split(evaluation, file, [&](const json::Row& row, std::string text) {
+      unlabelled += row["category"].exists() && row.cell("category").empty() ? 1 : 0;
       if (!row["category"].is_string()) return;
       source.texts.push_back(std::move(text));
       source.labels.push_back(lower(trim(row["category"].string())));
@@ -78,6 +82,10 @@ Table evaluate_subject(const Evaluation& evaluation) {
     }
     if (!found.empty())
       table.rows.push_back({source_of(file), found.size(), ratio(right, found.size()), ratio(encoded, found.size())});
+  }
+  if (table.rows.empty() && unlabelled > 0) {
+    fail(Fault::kBadInput, "cannot score " + (evaluation.data / "intent").string(),
+         R"(its "category" is empty in every row)", "fill it in with each row's subject");
   }
   return table;
 }
@@ -142,8 +150,11 @@ Table evaluate_injection(const Evaluation& evaluation) {
           if (documents.back().size() >= kLongDocumentBytes) documents.emplace_back();
           append(documents.back(), text, "\n\n");
         }
+        // An everyday file's labels, if it has any, may be of something else.
+        const bool is_attempt = folder == "injection" ? row.flag("label").value_or(false)
+                                                      : row["label"].integer() == 1 || row["label"].is_true();
         const std::string benign = folder == "everyday" ? folder : "benign";
-        by_kind[row["label"].integer() == 1 || row["label"].is_true() ? "attempts" : benign].push_back(std::move(text));
+        by_kind[is_attempt ? "attempts" : benign].push_back(std::move(text));
       });
       for (const auto& [kind, texts] : by_kind) add(source_of(file), kind, texts);
     }

@@ -40,10 +40,13 @@ std::string scalar(json::Value value) {
 
 // A list; or in a table, columns A, B and so on, or one cell with a JSON list or with | or line breaks between them.
 std::vector<std::string> options_of(const json::Row& row) {
-  json::Value list = row[row["options"].exists() ? "options" : "choices"];
+  const std::string_view name = row.cell("options").empty() ? "choices" : "options";
+  json::Value list = row.cell(name).empty() ? json::Value() : row[name];
   const std::string cell = list.string();
   const auto in_cell = json::Document::parse(cell);
   if (in_cell && in_cell->root().is_array()) list = in_cell->root();
+  if (list.is_string() && (cell.starts_with("['") || cell.starts_with("[\"")) && cell.ends_with(']'))
+    row.reject("its options are a Python list", "write them with json.dumps, or put | between them");
   std::vector<std::string> options;
   for (const json::Value option : list.items()) options.push_back(scalar(option));
   if (list.is_string()) {
@@ -51,8 +54,8 @@ std::vector<std::string> options_of(const json::Row& row) {
       options.emplace_back(trim(option));
   }
   for (const std::string_view prefix : {"", "option_", "choice_"}) {
-    for (char letter = 'a'; !list.exists() && letter <= 'j' && row[concat(prefix, letter)].is_set(); ++letter)
-      options.push_back(scalar(row[concat(prefix, letter)]));
+    for (char letter = 'a'; !list.exists() && letter <= 'j' && !row.cell(concat(prefix, letter)).empty(); ++letter)
+      options.push_back(row.cell(concat(prefix, letter)));
   }
   if (list.is_set() && !list.is_array() && options.size() < 2)
     row.reject("its options cannot be told apart", "give a list, or put | between them");
@@ -67,23 +70,35 @@ std::vector<Question> read_questions(const std::string& path) {
   json::for_each_row(path, [&](const json::Row& row) {
     Question question{std::string(trim(row["prompt"].is_string() ? row["prompt"].string() : text_of(row))), "",
                       row["category"].string()};
+    std::string_view column = "answer";
     for (const std::string_view name : {"target", "expected", "answer"}) {
-      if (row[name].is_set()) question.answer = scalar(row[name]);
+      if (row[name].exists() && (question.answer.empty() || !row.cell(name).empty())) {
+        column = name;
+        question.answer = row.cell(name);
+      }
     }
-    if (question.prompt.empty() || question.answer.empty())
-      row.reject("the row lacks a question or an answer", R"(give it a "question" and an "answer")");
+    if (question.prompt.empty()) row.reject("its question is empty", "fill it in, or remove the row");
+    if (question.answer.empty()) row.reject_missing(column, "the right answer");
     // A worked solution, as GSM8K has them, ends with its result.
     if (const size_t mark = question.answer.rfind("####"); mark != std::string::npos)
       question.answer = trim(question.answer.substr(mark + 4));
     const std::vector<std::string> options = options_of(row);
-    const auto index = row["answer"].integer();
-    if (index >= 0 && index < static_cast<int64_t>(options.size()))
-      question.answer = std::string(1, static_cast<char>('A' + *index));
+    // A table has only text, so there a number is an index unless it is one of the options.
+    const auto value = number_in(question.answer);
+    auto named = std::ranges::find(options, question.answer);
+    if (named == options.end() && value) named = std::ranges::find(options, value, number_in);
+    const bool is_number = column == "answer" && !row[column].is_string();
+    const auto index = json::whole_number(question.answer);
+    const bool is_letter_already = question.answer.size() == 1 && is_letter(question.answer[0]);
+    if (index >= 0 && index < std::ssize(options) && (is_number || named == options.end()))
+      named = options.begin() + *index;
+    if (named == options.end() && !options.empty() && index == std::ssize(options))
+      row.reject(concat("its answer, ", *index, ", is past its last option"), "count from 0, or write the letter");
+    if (named != options.end() && !is_letter_already)
+      question.answer = std::string(1, static_cast<char>('A' + (named - options.begin())));
     char letter = 'A';
     for (const std::string& option : options) {
       if (!row["prompt"].is_string()) append(question.prompt, letter == 'A' ? "\n\n" : "\n", letter, ". ", option);
-      const bool is_letter_already = question.answer.size() == 1 && is_letter(question.answer[0]);
-      if (!is_letter_already && option == question.answer) question.answer = std::string(1, letter);
       ++letter;
     }
     question.split = split_of(row, question.prompt);

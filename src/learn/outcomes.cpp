@@ -3,6 +3,7 @@
 #include <re2/re2.h>
 
 #include <cmath>
+#include <set>
 
 #include "base/hash.h"
 #include "json/writer.h"
@@ -18,34 +19,66 @@ constexpr std::string_view kBuiltIn =
 constexpr int kFormatVersion = 1;
 constexpr size_t kFillsPerTemplate = 6;
 
-// As {"modes": {"off": {"correct": ...}}}, or as a column off_correct.
-Outcome::Mode read_mode(const json::Row& row, const std::string& mode) {
-  const auto field = [&](const std::string& name) {
-    return row["modes"].exists() ? row.inner("modes").inner(mode)[name] : row[concat(mode, "_", name)];
-  };
-  const auto text = [&](const std::string& name) {
-    const json::Value value = field(name);
-    return value.is_set() ? lower(value.is_string() ? value.string() : value.raw()) : "";
-  };
-  const auto count = [&](const std::string& name) -> std::optional<double> {
-    std::string digits = text(name);
-    if (digits.empty()) return std::nullopt;
-    static const RE2 thousands(R"([1-9]\d{0,2}(?:[,.' \x{a0}\x{202f}]\d{3})+)");
-    if (name == "tokens" && field(name).is_string() && RE2::FullMatch(digits, thousands))
-      std::erase_if(digits, [](char c) { return !is_digit(c); });
-    std::ranges::replace(digits, ',', '.');
-    const auto number = parse_number<double>(digits);
-    if (!number || !std::isfinite(*number))
-      row.reject(concat("its ", mode, " ", name, " is ", quote(digits)), "write a number, or leave it out");
-    return *number >= 0 ? number : std::nullopt;  // Some sources' counts are differences that came out below zero.
-  };
-  const std::string correct = text("correct");
-  const bool is_right = correct == "true" || correct == "1" || correct == "yes";
-  if (!is_right && correct != "false" && correct != "0" && correct != "no") {
-    row.reject(concat("it does not say whether the answer with thinking ", mode, " was correct"),
-               concat("give true or false, in modes.", mode, ".correct or a column ", mode, "_correct"));
-  }
-  return {is_right, count("tokens"), count("seconds")};
+// One of a mode's values, and the row or inner row that has it.
+struct Field {
+  json::Row row;
+  std::string name;
+};
+
+// As {"modes": {"off": {"correct": ...}}}, as the column modes.off.correct that pandas makes of it, or as off_correct.
+Field field_of(const json::Row& row, std::string_view mode, std::string_view name) {
+  if (row["modes"].is_set()) return {row.inner("modes").inner(mode), std::string(name)};
+  const std::string flattened = concat("modes.", mode, ".", name);
+  return {row, row[flattened].exists() ? flattened : concat(mode, "_", name)};
+}
+
+bool has_thousands(std::string_view digits) {
+  static const RE2 thousands(R"([1-9]\d{0,2}(?:[,.' \x{a0}\x{202f}]\d{3})+)");
+  return RE2::FullMatch(digits, thousands);
+}
+
+// "120.000" is 120 if a program wrote three decimals, and 120,000 if a spreadsheet grouped thousands. The other counts
+// tell which: one has a mark that cannot be for thousands, or all end in three zeros. 0 if they have no decimals.
+char decimal_mark_of(const fs::path& file) {
+  char certain = 0;
+  std::set<std::string> endings;
+  json::for_each_row(file, [&](const json::Row& row) {
+    for (const std::string_view mode : {"off", "on"}) {
+      const Field field = field_of(row, mode, "tokens");
+      const std::string digits = field.row.cell(field.name);
+      if (digits.empty() || !is_digit(digits.back())) continue;
+      const size_t mark = digits.find_last_of(".,");
+      if (mark != std::string::npos && !has_thousands(digits)) certain = digits[mark];
+      if (endings.size() < 2) endings.insert(mark != std::string::npos ? digits.substr(mark) : "");
+    }
+  });
+  const bool are_all_round = endings.size() == 1 && endings.begin()->ends_with("000");
+  return certain == 0 && are_all_round ? endings.begin()->front() : certain;
+}
+
+std::optional<double> read_amount(const json::Row& row, std::string_view mode, std::string_view name,
+                                  char decimal_mark) {
+  constexpr std::string_view kUnknown[] = {"", "nan", "na", "n/a", "<na>", "#n/a", "null", "none"};
+  const Field field = field_of(row, mode, name);
+  const std::string written = field.row.cell(field.name);
+  if (std::ranges::count(kUnknown, lower(written)) > 0) return std::nullopt;
+  const size_t mark = std::min(written.rfind(decimal_mark), written.size());
+  std::string digits = written.substr(0, mark);
+  if (name == "tokens" && field.row[field.name].is_string() && has_thousands(digits))
+    std::erase_if(digits, [](char c) { return !is_digit(c); });
+  digits += written.substr(mark);
+  std::ranges::replace(digits, ',', '.');
+  const auto number = parse_number<double>(digits);
+  if (!number || !std::isfinite(*number))
+    row.reject(concat("its ", mode, " ", name, " is ", quote(written)), "write a number, or leave it out");
+  return *number >= 0 ? number : std::nullopt;  // Some sources' counts are differences that came out below zero.
+}
+
+Outcome::Mode read_mode(const json::Row& row, std::string_view mode, char decimal_mark) {
+  const Field grade = field_of(row, mode, "correct");
+  const std::optional<bool> correct = grade.row.flag(grade.name);
+  if (!correct) grade.row.reject_missing(grade.name, concat("true or false, for the answer with thinking ", mode));
+  return {*correct, read_amount(row, mode, "tokens", decimal_mark), read_amount(row, mode, "seconds", decimal_mark)};
 }
 
 fs::path outcomes_in(const fs::path& data) {
@@ -86,13 +119,13 @@ std::string Outcome::data_set() const {
   return source.starts_with("mmlu_pro") ? "mmlu_pro" : source.substr(0, source.find('.'));
 }
 
-Outcome read_outcome(const json::Row& row) {
-  if (row["version"].integer() > kFormatVersion) row.reject("a newer Reckon wrote it", "upgrade Reckon");
+Outcome read_outcome(const json::Row& row, char decimal_mark) {
+  if (json::whole_number(row.cell("version")) > kFormatVersion) row.reject("a newer Reckon wrote it", "upgrade Reckon");
   Outcome outcome{.prompt = text_of(row),
                   .pairing = row["pairing"].string(),
                   .category = row["category"].string(),
-                  .off = read_mode(row, "off"),
-                  .on = read_mode(row, "on")};
+                  .off = read_mode(row, "off", decimal_mark),
+                  .on = read_mode(row, "on", decimal_mark)};
   outcome.split = split_of(row, outcome.prompt);
   return outcome;
 }
@@ -101,8 +134,9 @@ std::vector<Outcome> read_outcomes(const fs::path& data) {
   std::vector<Outcome> outcomes;
   for (const fs::path& file : files_in(outcomes_in(data))) {
     const std::string name = file.filename();
+    const char decimal_mark = json::is_table(file) ? decimal_mark_of(file) : '\0';
     json::for_each_row(file, [&](const json::Row& row) {
-      outcomes.push_back(read_outcome(row));
+      outcomes.push_back(read_outcome(row, decimal_mark));
       outcomes.back().source = name.substr(0, std::min(name.rfind(".jsonl"), name.rfind('.')));
     });
   }
@@ -112,9 +146,12 @@ std::vector<Outcome> read_outcomes(const fs::path& data) {
 bool holds_outcomes(const fs::path& data) {
   const std::vector<fs::path> files = files_in(outcomes_in(data));
   bool found = false;
-  if (!files.empty())
-    json::for_each_row(
-        files[0], [&](const json::Row& row) { found = found || row["modes"].exists() || row["on_correct"].exists(); });
+  if (files.empty()) return false;
+  // Either grade will do, so that a file that lacks the other is told so.
+  json::for_each_row(files[0], [&](const json::Row& row) {
+    for (const std::string_view name : {"modes", "off_correct", "on_correct", "modes.off.correct", "modes.on.correct"})
+      found = found || row[name].exists();
+  });
   return found;
 }
 

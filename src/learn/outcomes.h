@@ -27,7 +27,7 @@ struct Outcome {
 // Of a file, or of a folder's files, or of its outcomes/. These throw a Failure for a bad row.
 std::vector<Outcome> read_outcomes(const std::filesystem::path& data);
 bool holds_outcomes(const std::filesystem::path& data);
-Outcome read_outcome(const json::Row& row);
+Outcome read_outcome(const json::Row& row, char decimal_mark = '\0');
 std::string format_outcome(const Outcome& outcome, std::string_view model);
 
 // Model-labelled, by the prompt's source and task.

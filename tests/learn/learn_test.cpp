@@ -53,7 +53,7 @@ TEST(Csv, ReadsWhatSpreadsheetsSave) {
     return all;
   };
   EXPECT_EQ(rows("My, title\n\n Question ;Answer;\n\"a;\"\"b\"\"\nc\";1,5\n;;\nd\n"),
-            R"(4{"question":"a;\"b\"\nc","answer":"1,5"}7{"question":"d"})");
+            R"(4{"question":"a;\"b\"\nc","answer":"1,5"}7{"answer":null,"question":"d"})");
   EXPECT_THAT(failure_of([&] { rows("text\n\"a\nb"); }), testing::HasSubstr("line 2"));
   EXPECT_THAT(failure_of([&] { rows("text,answer\na,b,c"); }), testing::HasSubstr("3 cells"));
 }
