@@ -9,6 +9,8 @@
 namespace reckon::classify {
 namespace {
 
+constexpr size_t kMaxMappingBytes = 16 * kMiB;
+
 // As the checkpoints of vLLM's Semantic Router name them.
 constexpr const char* kMappingFiles[] = {"category_mapping.json", "jailbreak_type_mapping.json",
                                          "pii_type_mapping.json", "label_mapping.json"};
@@ -28,8 +30,7 @@ std::vector<std::string> labels_in(json::Value object) {
   return labels;
 }
 
-std::vector<std::string> read_mapping(const std::string& path) {
-  const std::string text = read_text_file(path, 16 * kMiB);
+std::vector<std::string> parse_mapping(const std::string& path, const std::string& text) {
   if (const auto document = json::Document::parse(text)) {
     if (auto labels = labels_in(document->root()); !labels.empty()) return labels;
     for (const json::Member member : document->root().members()) {
@@ -44,12 +45,13 @@ std::vector<std::string> read_mapping(const std::string& path) {
 }  // namespace
 
 std::vector<std::string> read_labels(hub::Model& model, json::Value config, const std::string& mapping_file) {
-  if (!mapping_file.empty()) return read_mapping(mapping_file);
+  if (!mapping_file.empty()) return parse_mapping(mapping_file, read_text_file(mapping_file, kMaxMappingBytes));
   std::vector<std::string> own = labels_in(config["id2label"]);
   // A hub is not asked for more files when the names are real ones.
   if (model.is_folder() || own.empty() || own[0] == "LABEL_0") {
     for (const char* name : kMappingFiles) {
-      if (const auto path = model.optional_file(name)) return read_mapping(*path);
+      if (const auto path = model.optional_file(name))
+        return parse_mapping(*path, read_utf8_file(*path, kMaxMappingBytes));
     }
   }
   return own;
