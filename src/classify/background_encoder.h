@@ -16,10 +16,12 @@ class BackgroundEncoder {
  public:
   // Runs on the loading thread once the encoder is there. A Failure from it makes the encoder unavailable.
   using Prepare = std::function<void(encoder::Encoder&, hub::Model&)>;
+  // Runs on that thread before the weights are read. Without one, the encoder is in int8.
+  using ChoosePrecision = std::function<encoder::Precision(hub::Model&)>;
 
   // `consequence` starts the warning if it cannot be loaded.
   void start(const std::string& source, const store::TensorFile* adapter, encoder::PoolLimits limits, Prepare prepare,
-             std::string consequence);
+             std::string consequence, ChoosePrecision choose_precision = {});
 
   [[nodiscard]] EncoderState state() const { return state_; }
   void await() const { state_.wait(EncoderState::kLoading); }

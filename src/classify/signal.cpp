@@ -22,19 +22,26 @@ size_t code_points(std::string_view text) {
 }  // namespace
 
 Signal::Signal(config::Signal settings, encoder::PoolLimits limits) : settings_(std::move(settings)) {
+  // A text's spans change if any one of its tokens is a near tie, which int8's rounding breaks too often.
+  const auto choose_precision = [this](hub::Model& files) {
+    read_kind_and_labels(files);
+    return per_token_ ? encoder::Precision::kF32 : encoder::Precision::kInt8;
+  };
   encoder_.start(
-      settings_.model, nullptr, limits, [this](encoder::Encoder& model, hub::Model& files) { load_head(model, files); },
-      concat("the signal ", quote(settings_.name), " is unavailable"));
+      settings_.model, nullptr, limits, [this](encoder::Encoder& model, hub::Model& /*files*/) { load_head(model); },
+      concat("the signal ", quote(settings_.name), " is unavailable"), choose_precision);
 }
 
-void Signal::load_head(encoder::Encoder& model, hub::Model& files) {
-  const json::Value config = model.checkpoint().config();
-  labels_ = read_labels(files, config, settings_.labels);
-  const std::string architecture = config["architectures"].at(0).string();
-  const bool per_token =
-      architecture.ends_with("TokenClassification") ||
-      (!architecture.ends_with("SequenceClassification") && std::ranges::any_of(labels_, has_span_prefix));
-  head_ = encoder::load_task_head(model.checkpoint(), model.transformer().width, per_token);
+void Signal::read_kind_and_labels(hub::Model& files) {
+  const encoder::ModelConfig config(files);
+  labels_ = read_labels(files, config.root(), settings_.labels);
+  const std::string architecture = config.root()["architectures"].at(0).string();
+  per_token_ = architecture.ends_with("TokenClassification") ||
+               (!architecture.ends_with("SequenceClassification") && std::ranges::any_of(labels_, has_span_prefix));
+}
+
+void Signal::load_head(encoder::Encoder& model) {
+  head_ = encoder::load_task_head(model.checkpoint(), model.transformer().width, per_token_);
   if (labels_.empty()) {
     while (labels_.size() < head_.labels) labels_.push_back(concat("LABEL_", labels_.size()));
   }

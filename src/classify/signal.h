@@ -31,7 +31,8 @@ class Signal {
   bool read(TenantId tenant, std::string_view text, std::function<void(SignalReading)> done);
 
  private:
-  void load_head(encoder::Encoder& model, hub::Model& files);
+  void read_kind_and_labels(hub::Model& files);
+  void load_head(encoder::Encoder& model);
   [[nodiscard]] Finding best_of(std::vector<float> logits) const;
   [[nodiscard]] std::vector<Finding> find_spans(std::string_view text, const encoder::Tokens& tokens,
                                                 const encoder::Hidden& hidden) const;
@@ -39,6 +40,7 @@ class Signal {
   config::Signal settings_;
   encoder::TaskHead head_{};
   std::vector<std::string> labels_;
+  bool per_token_ = false;
   BackgroundEncoder encoder_;  // Last, so that its threads end first.
 };
 
