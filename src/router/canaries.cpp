@@ -59,11 +59,7 @@ void Canaries::judge(const Decision& decision) const {
                              .field("why", *worse)
                              .end_object()
                              .take());
-    try {
-      router_.orders.give({rollout.key}, concat("0 ", *worse));
-    } catch (const Failure& failure) {
-      log::warn("the rollback will not outlast a restart: " + failure.error().line());
-    }
+    router_.orders.give({rollout.key}, concat("0 ", *worse));
   }
 }
 

@@ -30,21 +30,35 @@ config::Rollout rollout_of(const ActionContext& context) {
   return *found;
 }
 
+// The order takes effect at once. The operator's answer waits for the disk, and nothing else does.
+Task<> give_order(const ActionContext& context, std::vector<std::string> keys, std::string value) {
+  store::Orders& orders = context.router.orders;
+  const uint64_t revision = orders.give(keys, value);
+  const Instant deadline = Clock::now() + kLongestWait;
+  while (orders.saving(revision).is_pending && Clock::now() < deadline) co_await net::sleep(context.loop, 2ms);
+  const store::Orders::Saving saving = orders.saving(revision);
+  if (!saving.is_pending && !saving.error) co_return;
+  fail(Fault::kSystem, "the order is obeyed, but is not saved, so a restart would undo it",
+       saving.error ? concat(saving.error->what, ": ", saving.error->cause)
+                    : concat("the disk has not answered in ", kLongestWait / 1s, " s"),
+       "let Reckon write to the `state` file and its folder; it keeps trying");
+}
+
 Task<> forget(const ActionContext& context) {
   const auto snapshot = context.router.snapshot();
   const config::Tenant* tenant = snapshot->config.tenancy.named(context.target);
   if (tenant == nullptr)
     fail(Fault::kNotFound, "there is no tenant " + quote(context.target), "", "name one of the tenants view");
-  context.router.orders.give({"epoch/" + tenant->cache_owner(), "epoch/tenant/" + tenant->name}, random_hex(16));
+  Task<> giving =
+      give_order(context, {"epoch/" + tenant->cache_owner(), "epoch/tenant/" + tenant->name}, random_hex(16));
+  co_await giving;
   context.out.field("note",
                     "Its cached blocks can no longer be hit, but stay in replicas' memory until they are evicted or "
                     "reset. Stored responses stay until a replica restarts.");
-  co_return;
 }
 
 Task<> close(const ActionContext& context, std::string closure) {
-  context.router.orders.give({"replica/" + replica_of(context).name}, closure);
-  co_return;
+  return give_order(context, {"replica/" + replica_of(context).name}, std::move(closure));
 }
 
 Task<> reset_cache(const ActionContext& context) {
@@ -99,9 +113,9 @@ Task<> set_weight(const ActionContext& context, std::optional<double> weight, st
   if (!(weight >= 0 && weight <= 1))
     fail(Fault::kBadInput, "the weight is missing or out of range", "", "give one from 0 to 1");
   if (weight > 0) context.router.trials.restart(rollout);
-  context.router.orders.give({rollout.key}, concat(*weight, why));
+  Task<> giving = give_order(context, {rollout.key}, concat(*weight, why));
+  co_await giving;
   context.out.field("weight", *weight);
-  co_return;
 }
 
 Task<> explain(const ActionContext& context) {
