@@ -4,7 +4,9 @@
 // tenant behind the prompts that a busy one has already sent, so some replicas are also kept clear for quiet tenants.
 #pragma once
 
-#include <map>
+#include <list>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "schedule/cost.h"
 
@@ -12,14 +14,15 @@ namespace reckon::schedule {
 
 class Fairness {
  public:
+  // The other functions are for a tenant with a request that has arrived and not ended.
   void arrived(const Demand& demand, double now);
   void placed(const Demand& demand, double fresh_tokens, double time);
   void generated(TenantId tenant, double tokens);
-  void ended(TenantId tenant) { --shares_[tenant].open; }
+  void ended(TenantId tenant);
   void set_waiting(TenantId tenant, int change);
 
-  [[nodiscard]] double served(TenantId tenant) { return shares_[tenant].served; }
-  [[nodiscard]] size_t waiting(TenantId tenant) { return shares_[tenant].waiting; }
+  [[nodiscard]] double served(TenantId tenant) const { return shares_.at(tenant).served; }
+  [[nodiscard]] size_t waiting(TenantId tenant) const { return shares_.at(tenant).waiting; }
 
   // Takes out the options that the tenant may not use now, which may be all.
   void restrict(TenantId tenant, std::vector<Option>& options, const config::Scheduling& settings, double now);
@@ -33,9 +36,24 @@ class Fairness {
     double last_seen = 0;
     double usage = 0;  // Replicas' worth, lately.
     double crowding_until = -1;
+    std::optional<std::list<TenantId>::iterator> arrival;  // Its place in `recent_`.
   };
 
-  std::map<TenantId, Share> shares_;
+  // Tenants' weights and usage in sum. The weights are in millionths, so that taking one out leaves no remainder.
+  struct Total {
+    void add(const Share& share, int sign);
+    int64_t weight = 0;
+    double usage = 0;
+  };
+
+  void expire(double now);
+  void drop_if_inactive(TenantId tenant);
+
+  // Only active tenants have a share: those with an open request or a recent one. No request walks them all.
+  std::unordered_map<TenantId, Share> shares_;
+  Total total_;
+  std::list<TenantId> recent_;  // In the order of their last arrivals.
+  std::unordered_set<TenantId> crowding_;
   double virtual_time_ = 0;
 };
 
