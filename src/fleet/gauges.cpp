@@ -39,6 +39,9 @@ std::optional<Gauges> parse_gauges(std::string_view text) {
     if (line.starts_with('#') || name.ends_with("_bucket") || name.size() == line.size()) continue;
     const std::string_view after = trim(line.substr(line[name.size()] == '{' ? line.rfind('}') + 1 : name.size()));
     const double value = number(after.substr(0, after.find(' ')));
+    // With priority scheduling, SGLang gives a total under an empty priority, and then its parts.
+    if (name.starts_with("sglang:") && !label(line, "priority").empty()) continue;
+    if (name == "process_start_time_seconds") gauges.start_time = value;
     if (name == "vllm:num_requests_running" || name == "sglang:num_running_reqs" ||
         name == "llamacpp:requests_processing") {
       gauges.running += count(value);
@@ -50,7 +53,17 @@ std::optional<Gauges> parse_gauges(std::string_view text) {
       gauges.occupancy = std::clamp(value, gauges.occupancy, 1.0);
     } else if (name == "vllm:cache_config_info") {
       gauges.block_tokens = count(number(label(line, "block_size")));
-      gauges.cache_tokens += count(number(label(line, "num_gpu_blocks")) * number(label(line, "block_size")));
+      // A hybrid model's blocks are shared between its groups of layers, so their product would be too much.
+      const double stated = number(label(line, "kv_cache_size_tokens"));
+      gauges.cache_tokens +=
+          count(stated > 0 ? stated : number(label(line, "num_gpu_blocks")) * number(label(line, "block_size")));
+    } else if (name == "vllm:engine_sleep_state") {
+      const std::string_view state = label(line, "sleep_state");
+      if (state == "awake" && value == 0) gauges.is_asleep = true;
+      if ((state == "weights_offloaded" || state == "discard_all") && value > 0) gauges.has_dropped_cache = true;
+    } else if (name == "vllm:prompt_tokens_total" || name == "sglang:prompt_tokens_total" ||
+               name == "llamacpp:prompt_tokens_total") {
+      gauges.prompt_tokens += value;
     } else if (name == "sglang:max_total_num_tokens") {
       gauges.cache_tokens = count(value);
     } else if (name == "sglang:page_size") {

@@ -83,6 +83,10 @@ void read_stored(const Fields& fields, KvEvent& event) {
   event.block_size = fields.get("block_size", 4).number;
   event.adapter = fields.get("lora_name", 7).text;
   event.salt = fields.get("cache_salt", SIZE_MAX).text;
+  // Releases that name no kind leave only the first group to go by.
+  const std::string_view kind = fields.get("kv_cache_spec_kind", 10).text;
+  event.is_full_attention =
+      kind.empty() ? event.group == 0 : kind.ends_with("full_attention") || kind == "mla_attention";
   const std::vector<const Item*> extra = fields.get("extra_keys", 8).children();
   if (extra.empty()) return;
   for (const Item* key : extra[0]->children()) {
@@ -105,8 +109,9 @@ std::optional<std::vector<KvEvent>> parse_kv_batch(std::string_view payload) {
     const bool is_stored = tag == "BlockStored";
     if (!is_stored && tag != "BlockRemoved") continue;
     const std::string_view medium = fields.get("medium", is_stored ? 6 : 2).text;
-    if ((!medium.empty() && medium != "GPU") || fields.get("group_idx", is_stored ? 9 : 3).number != 0) continue;
+    if (!medium.empty() && medium != "GPU") continue;
     KvEvent event{is_stored ? KvEvent::Kind::kStored : KvEvent::Kind::kRemoved};
+    event.group = fields.get("group_idx", is_stored ? 9 : 3).number;
     const Item& hashes = fields.get("block_hashes", 1);
     if (hashes.type != MPACK_TOKEN_ARRAY) return std::nullopt;
     for (const Item* hash : hashes.children()) {

@@ -61,12 +61,13 @@ std::optional<Message> receive(void* socket) {
 struct KvFeed::Subscription {
   ReplicaId replica;
   Source source;
-  std::mutex mutex{};  // For the mirror. The rest is the feed's thread's alone.
+  std::mutex mutex{};  // For the mirror, and to change `next`. The rest is the feed's thread's alone.
   KvMirror mirror{};
   Socket live{nullptr, zmq_close};
   Socket replay{nullptr, zmq_close};
   bool has_started = false;
   uint64_t next = 0;
+  uint64_t heard_before = 0;  // Where an earlier subscription to this source stood.
   std::optional<uint64_t> last_live{};
   std::vector<Message> held{};  // Live ones, during a replay.
   size_t held_bytes = 0;
@@ -83,9 +84,16 @@ void KvFeed::subscribe(ReplicaId replica, std::optional<Source> source, bool afr
   const std::lock_guard lock(mutex_);
   const auto known = subscriptions_.find(replica);
   if (known != subscriptions_.end() && known->second->source == source && !afresh) return;
+  uint64_t heard = 0;
+  if (known != subscriptions_.end() && known->second->source == source) {
+    const std::lock_guard own(known->second->mutex);
+    heard = known->second->next;
+  }
   if (subscriptions_.erase(replica) > 0) events_.trusted(replica, false);
   if (!source) return;
-  subscriptions_[replica] = std::make_shared<Subscription>(replica, std::move(*source));
+  Subscription& fresh = *(subscriptions_[replica] = std::make_shared<Subscription>(replica, std::move(*source)));
+  fresh.heard_before = heard;
+  if (heard > 0) fresh.last_live = heard - 1;
   if (context_) return;
   context_.reset(zmq_ctx_new(), zmq_ctx_term);
   zmq_ctx_set(context_.get(), ZMQ_MAX_SOCKETS, 16'384);
@@ -144,7 +152,10 @@ void KvFeed::take(Subscription& subscription, uint64_t sequence, std::string_vie
   }
   subscription.next = sequence + 1;
   for (const KvEvent& event : batch.value_or(std::vector<KvEvent>())) {
-    if (event.kind == KvEvent::Kind::kCleared) events_.cleared(subscription.replica);
+    if (!subscription.mirror.follows(event)) continue;
+    // A replay after a reconnection repeats clearings that the index has long been through.
+    if (event.kind == KvEvent::Kind::kCleared && sequence >= subscription.heard_before)
+      events_.cleared(subscription.replica);
     subscription.mirror.apply(event) ? events_.counted("applied") : distrust("unplaced");
   }
 }
@@ -190,7 +201,7 @@ void KvFeed::read_live(Subscription& subscription) {
       subscription.mirror.clear();
       subscription.held.clear();
       subscription.replay.reset();
-      subscription.next = 0;
+      subscription.next = subscription.heard_before = 0;
       events_.counted("restarted");
       events_.cleared(subscription.replica);
     }

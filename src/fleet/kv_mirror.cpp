@@ -15,6 +15,12 @@ void KvMirror::clear() {
   handles_.clear();
   keys_.clear();
   watches_.clear();
+  group_.reset();
+}
+
+bool KvMirror::follows(const KvEvent& event) {
+  if (!group_ && event.is_full_attention) group_ = event.group;
+  return event.kind == KvEvent::Kind::kCleared || event.group == group_;
 }
 
 // An engine can store one hash twice, and then removes it twice.

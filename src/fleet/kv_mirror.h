@@ -20,6 +20,8 @@ class KvMirror {
     double kept_share;
   };
 
+  // The first group that is seen to be of full attention is followed. Only its events may be applied.
+  bool follows(const KvEvent& event);
   // False if it could not be placed, as when its parent was stored before the events that were seen.
   bool apply(const KvEvent& event);
   void clear();
@@ -51,6 +53,7 @@ class KvMirror {
   }
 
   uint64_t seed_ = Random::from_entropy().next();
+  std::optional<uint64_t> group_;
   size_t block_size_ = 0;
   std::unordered_map<uint64_t, Handle> handles_;
   std::unordered_map<uint64_t, uint32_t> keys_;
