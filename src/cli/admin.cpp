@@ -51,8 +51,10 @@ int admin(const AdminOptions& options) {
     fail(Fault::kBadInput, options.what + " needs a target", "", "name the tenant, replica or rollout after it");
   const Result<HostPort> address = parse_host_port(options.address);
   const Url url = address ? Url{.address = *address} : parse_url(options.address).or_throw();
+  if (!url.tls && !options.ca_file.empty())
+    fail(Fault::kBadInput, "--ca-file is given, but --admin has no TLS", "", "write --admin like https://HOST:PORT");
   net::Wanted wanted{url,
-                     url.tls ? net::make_client_tls("") : nullptr,
+                     url.tls ? net::make_client_tls(options.ca_file) : nullptr,
                      is_view ? "GET" : "POST",
                      concat(serve::kAdminApi, options.what),
                      {"content-type", "application/json"},
@@ -65,7 +67,9 @@ int admin(const AdminOptions& options) {
   if (reply.status != 200 || !document) {
     fail(Fault::kUpstream, concat("cannot ", is_view ? "show " : "", options.what),
          document ? document->root()["error"]["message"].string() : reply.problem(),
-         "check that, --admin and RECKON_ADMIN_TOKEN");
+         reply.status > 0
+             ? "check that, --admin and RECKON_ADMIN_TOKEN"
+             : "check --admin; a port with TLS needs https://HOST:PORT, and --ca-file for a private authority");
   }
   File::append_to("-").write(options.json ? reply.body + "\n" : readable(document->root()));
   return 0;

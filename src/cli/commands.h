@@ -45,6 +45,7 @@ struct AdminOptions {
   std::string what;
   std::string target;
   std::string address = "127.0.0.1:8801";
+  std::string ca_file;
   std::optional<double> weight;
   std::string since;
   std::string until;

@@ -257,8 +257,11 @@ void add_admin(CLI::App& app, AdminOptions& options, int& exit_code) {
   CLI::App& command = *app.add_subcommand("admin", "Look at a running router, or act on a tenant, replica or rollout");
   command.add_option("what", options.what, "A view or an action")->required();
   command.add_option("target", options.target, "What to act on");
-  command.add_option("--admin", options.address, "The router's admin port; RECKON_ADMIN_TOKEN is the token")
+  command
+      .add_option("--admin", options.address,
+                  "The router's admin port, or its https:// URL; RECKON_ADMIN_TOKEN is the token")
       ->capture_default_str();
+  command.add_option("--ca-file", options.ca_file, "The authorities to trust for https://, in place of the system's");
   command.add_option_function<double>("--weight", [&](double weight) { options.weight = weight; }, "From 0 to 1");
   add_period(command, options.since, options.until);
   add_json(command, options.json);

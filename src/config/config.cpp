@@ -46,9 +46,10 @@ void check_names(const Config& config) {
     if (!models.empty() && !is_exact)
       fail(Fault::kBadConfig, model.place, "there is no such model", suggest(model.name, models));
   };
+  const std::vector<std::string> tenants = config.tenancy.names();
   for (const Rule& rule : config.rules) {
     check_model(rule.model);
-    for (const Mention& tenant : rule.when.tenants) check_mention(tenant, config.tenancy.names(), "tenant");
+    for (const Mention& tenant : rule.when.tenants) check_mention(tenant, tenants, "tenant");
     check_mention(rule.prompt, names_of(config.prompts), "prompt");
   }
   for (const Tenant& tenant : config.tenancy.tenants) {
@@ -68,6 +69,46 @@ void read_audit(const Node& node, const fs::path& folder, Audit& audit) {
   if (node["on_failure"].is_set()) audit.refuses_on_failure = node["on_failure"].choice({"count", "refuse"}) == 1;
 }
 
+// HOST:PORT, or a URL as Redis's and Valkey's own clients take it. No complaint repeats a password.
+void read_store_address(const Node& node, SharedStore& store) {
+  const std::string text = lower(trim(node.text()));
+  if (text.find('@') != std::string::npos)
+    node.reject("the address holds a user or password", "give them as valkey.username and valkey.password");
+  const size_t end = text.find("://");
+  if (end == std::string::npos) return read_address(node, store.address.emplace());
+  const std::string scheme = text.substr(0, end);
+  store.uses_tls = scheme == "rediss" || scheme == "valkeys";
+  std::string rest = text.substr(end + 3);
+  if (rest.ends_with('/') || rest.ends_with("/0")) rest.erase(rest.rfind('/'));
+  if ((!store.uses_tls && scheme != "redis" && scheme != "valkey") || rest.find_first_of("/?") != std::string::npos) {
+    node.reject("this is not a URL of Valkey's first database",
+                "write valkey://HOST:PORT, or valkeys://HOST:PORT for TLS; valkey.prefix keeps fleets apart");
+  }
+  const bool has_port = rest.find(':') != std::string::npos && !rest.ends_with(']');
+  store.address = node.check(parse_host_port(has_port ? rest : rest + ":6379"));
+}
+
+void read_store(const Node& node, const fs::path& folder, SharedStore& store) {
+  node.allow({"address", "username", "password", "prefix", "ca_file", "certificate", "key"});
+  if (node.is_set()) read_store_address(node.require("address", "add HOST:PORT"), store);
+  node["username"].read(store.username);
+  node["password"].read(store.password);
+  node["prefix"].read(store.prefix);
+  read_path(node["ca_file"], folder, store.ca_file);
+  read_path(node["certificate"], folder, store.certificate);
+  read_path(node["key"], folder, store.key);
+  if (store.certificate.empty() != store.key.empty())
+    node.reject("it has only one of `certificate` and `key`", "give both");
+  if (!store.uses_tls && !(store.ca_file.empty() && store.certificate.empty()))
+    node["address"].reject("certificates are given, but this address has no TLS", "write it like valkeys://HOST:PORT");
+}
+
+// Whether a further port takes the traffic port's certificate.
+void read_port_tls(const Node& node, const Tls& tls, bool& uses_tls) {
+  node.read(uses_tls);
+  if (uses_tls && tls.certificate.empty()) node.reject("there is no certificate", "add tls.certificate and tls.key");
+}
+
 // What Reckon works beside: Envoy, Kubernetes, other routers and a collector of traces.
 void read_neighbours(const Node& root, const fs::path& folder, Config& config) {
   const Node& envoy = root["ext_proc"];
@@ -76,9 +117,7 @@ void read_neighbours(const Node& root, const fs::path& folder, Config& config) {
   envoy["notice"].read(config.envoy.notice);
   envoy["retries"].read(config.envoy.retries);
   if (envoy["listen"].is_set()) read_address(envoy["listen"], config.envoy.listen.emplace());
-  envoy["tls"].read(config.envoy.uses_tls);
-  if (config.envoy.uses_tls && config.tls.certificate.empty())
-    envoy["tls"].reject("there is no certificate", "add tls.certificate and tls.key");
+  read_port_tls(envoy["tls"], config.tls, config.envoy.uses_tls);
   if (envoy["body_mode"].is_set()) config.envoy.is_duplex = envoy["body_mode"].choice({"buffered", "full-duplex"}) == 1;
   envoy["fallbacks"].read(config.envoy.fallbacks, 0, 8);
   root["vsr_compatible"].read(config.mimics_vsr);
@@ -94,11 +133,7 @@ void read_neighbours(const Node& root, const fs::path& folder, Config& config) {
   if (cluster["ca_file"].is_set()) read_path(cluster["ca_file"], folder, config.kubernetes.ca_file);
 
   const Node& shared = root["valkey"];
-  shared.allow({"address", "username", "password", "prefix"});
-  if (shared.is_set()) read_address(shared.require("address", "add HOST:PORT"), config.shared.address.emplace());
-  shared["username"].read(config.shared.username);
-  shared["password"].read(config.shared.password);
-  shared["prefix"].read(config.shared.prefix);
+  read_store(shared, folder, config.shared);
   config.scheduling.hears_others = shared.is_set();
   if (shared.is_set()) config.scheduling.routers = std::max<size_t>(config.scheduling.routers, 2);
 
@@ -145,7 +180,7 @@ void read_retries(const Node& node, Retries& retries) {
 }
 
 void read_health(const Node& node, Health& health) {
-  node.allow({"path", "interval", "timeout", "failures", "ejection"});
+  node.allow({"path", "interval", "timeout", "failures", "ejection", "avoid_sleeping"});
   node["path"].read(health.path);
   if (!health.path.starts_with('/') || std::ranges::any_of(health.path, [](char c) { return c <= ' '; })) {
     node["path"].reject(quote(health.path) + " is not a path", "write it like /health");
@@ -154,6 +189,7 @@ void read_health(const Node& node, Health& health) {
   node["timeout"].read(health.timeout);
   node["failures"].read(health.failures, 1, kMany);
   node["ejection"].read(health.ejection);
+  node["avoid_sleeping"].read(health.avoids_sleeping);
 }
 
 void read_limits(const Node& node, Limits& limits) {
@@ -214,12 +250,13 @@ Config parse(const std::string& text, const std::string& path) {
   Config config;
   read_address(root["listen"], config.listen);
   config.version = sha256(text).substr(0, 12);
-  root["admin"].allow({"listen", "tokens"});
+  root["admin"].allow({"listen", "tokens", "tls"});
   config.admin = read_admin_tokens(root["admin"]["tokens"]);
   config.tenancy = read_tenancy(root, folder);
   read_address(root["admin"]["listen"], config.admin_listen);
   root["threads"].read(config.threads, 1, 1024);
   read_tls(root["tls"], folder, config.tls);
+  read_port_tls(root["admin"]["tls"], config.tls, config.admin_uses_tls);
   config.families.add_first(root["families"]);
   config.servers.add_first(root["servers"]);
   config.models = read_models(root["models"], config.families, config.servers);

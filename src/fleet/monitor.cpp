@@ -1,6 +1,7 @@
 #include "fleet/monitor.h"
 
 #include "base/log.h"
+#include "fleet/cache_loss.h"
 #include "fleet/checks.h"
 #include "fleet/gauges.h"
 #include "json/document.h"
@@ -24,11 +25,15 @@ struct Monitor::Target {
   net::Event pause;
   net::Call* calls[2] = {};
   std::optional<bool> honours_salts;
+  CacheLossDetector cache_loss;
+  bool has_read = false;
+  bool is_asleep = false;
   bool retired = false;
 };
 
 void Monitor::watch(const Catalog& catalog, const config::Config& config, net::TlsContext tls) {
   interval_ = config.scheduling.poll;
+  avoids_sleeping_ = config.health.avoids_sleeping;
   const bool begins_checks = !std::exchange(checks_salts_, config.tenancy.requires_salts) && checks_salts_;
   tls_ = std::move(tls);
   auto before = std::exchange(targets_, {});
@@ -56,6 +61,21 @@ void Monitor::watch(const Catalog& catalog, const config::Config& config, net::T
 bool Monitor::honours_salts(ReplicaId replica) const {
   const auto target = targets_.find(replica);
   return target != targets_.end() && target->second->honours_salts == true;
+}
+
+bool Monitor::has_read_all() const {
+  return std::ranges::all_of(targets_, [](const auto& entry) { return entry.second->has_read; });
+}
+
+// An answer without known metrics counts as awake, or a replica that stopped publishing them would never return.
+void Monitor::take_reading(Target& target, const std::optional<Gauges>& gauges) {
+  const ReplicaId id = target.replica.id;
+  if (gauges) gauges_(id, *gauges);
+  if (gauges && target.cache_loss.shows_loss(*gauges)) cache_emptied_(id);
+  const bool is_asleep = avoids_sleeping_ && gauges && gauges->is_asleep;
+  if (std::exchange(target.is_asleep, is_asleep) == is_asleep) return;
+  log::info(concat("replica ", target.replica.name, is_asleep ? " is asleep, and gets no requests" : " is awake"));
+  asleep_(id, is_asleep);
 }
 
 // One that has been down may have come back as something else.
@@ -87,14 +107,16 @@ net::Task<> Monitor::keep_reading(std::shared_ptr<Target> target) {
     Checker checker(pool_, target->replica.url, tls_, *model, target->calls);
     const net::Fetched metrics = co_await checker.ask("/metrics", "", kTimeout);
     const std::optional<Gauges> gauges = metrics.status == 200 ? parse_gauges(metrics.body) : std::nullopt;
-    if (gauges) gauges_(id, *gauges);
-    if (metrics.status > 0 && (was_down || Clock::now() >= next_look || checked_salts != checks_salts_) &&
-        !target->retired) {
+    metrics.status > 0 ? take_reading(*target, gauges) : target->cache_loss.note_silence();
+    target->has_read = true;
+    // A check would hang in a sleeping replica's queue, and its waking would go unseen.
+    const bool can_look = metrics.status > 0 && !target->is_asleep && !target->retired;
+    if (can_look && (was_down || Clock::now() >= next_look || checked_salts != checks_salts_)) {
       next_look = Clock::now() + kBetweenDiscoveries;
       checked_salts = checks_salts_;
       co_await look_again(*target, checker, was_down);
     }
-    was_down = metrics.status == 0 && (was_down || !metrics.timed_out);
+    was_down = !can_look && (was_down || (metrics.status == 0 && !metrics.timed_out));
     if (was_down && !target->retired && std::exchange(target->honours_salts, std::nullopt) == true)
       loop_.post(salts_changed_);
     pool_.prune(Clock::now());

@@ -22,6 +22,8 @@ class Monitor {
  public:
   struct Events {
     std::function<void(ReplicaId, Gauges)> gauges;
+    std::function<void(ReplicaId, bool)> asleep;
+    std::function<void(ReplicaId)> cache_emptied;
     KvFeed::Events kv;
     std::function<void()> salts_changed;
   };
@@ -30,12 +32,15 @@ class Monitor {
       : loop_(loop),
         pool_(loop),
         gauges_(std::move(events.gauges)),
+        asleep_(std::move(events.asleep)),
+        cache_emptied_(std::move(events.cache_emptied)),
         salts_changed_(std::move(events.salts_changed)),
         feed_(std::move(events.kv)) {}
 
   void watch(const Catalog& catalog, const config::Config& config, net::TlsContext tls);
   void stop() { watch({}, {}, nullptr); }
   [[nodiscard]] bool is_idle() const { return running_ == 0; }
+  [[nodiscard]] bool has_read_all() const;
 
   // It is tested only where the configuration requires salts.
   [[nodiscard]] bool honours_salts(ReplicaId replica) const;
@@ -48,13 +53,17 @@ class Monitor {
   struct Target;
 
   net::Task<> keep_reading(std::shared_ptr<Target> target);
+  void take_reading(Target& target, const std::optional<Gauges>& gauges);
   net::Task<> tokenize(std::shared_ptr<Target> target, Witness witness);
   net::Task<> look_again(Target& target, Checker& checker, bool was_down);
 
   net::Loop& loop_;
   net::ConnectionPool pool_;
   std::function<void(ReplicaId, Gauges)> gauges_;
+  std::function<void(ReplicaId, bool)> asleep_;
+  std::function<void(ReplicaId)> cache_emptied_;
   std::function<void()> salts_changed_;
+  bool avoids_sleeping_ = true;
   bool checks_salts_ = false;
   std::map<ReplicaId, std::shared_ptr<Target>> targets_;
   Duration interval_{};

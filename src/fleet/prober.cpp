@@ -73,6 +73,12 @@ void Prober::stop() {
   for (const auto& target : targets_) target->retire();
 }
 
+void Prober::report_failures() const {
+  for (const auto& target : targets_) {
+    if (target->healthy == false) events_.health(target->replica.id, false);
+  }
+}
+
 std::vector<Replica> Prober::replicas() const {
   std::vector<Replica> all;
   all.reserve(targets_.size());

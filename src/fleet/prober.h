@@ -21,6 +21,8 @@ class Prober {
   // A replica that stays keeps its id and what is known of it.
   void watch(const config::Config& config, net::TlsContext tls);
   void stop();
+  // Reports the unhealthy ones again, for a listener that has only now learnt of them.
+  void report_failures() const;
 
   [[nodiscard]] std::vector<Replica> replicas() const;
   [[nodiscard]] bool has_probed_all() const;

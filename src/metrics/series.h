@@ -7,6 +7,7 @@
 #include <prometheus/registry.h>
 
 #include <unordered_map>
+#include <unordered_set>
 
 #include "base/text.h"
 
@@ -32,11 +33,24 @@ class Series {
     for (const std::string_view value : values) append(key_, value, '\0');
     if (const auto known = known_.find(key_); known != known_.end()) return *known->second;
     const bool full = known_.size() >= kMostSeries;
+    if (full && other_ != nullptr) return *other_;
     prometheus::Labels labels;
     for (size_t i = 0; i < labels_.size(); ++i) labels[labels_[i]] = full ? "other" : values.begin()[i];
     Metric& metric = add(labels);
-    if (!full) known_[key_] = &metric;
+    (full ? other_ : known_[key_]) = &metric;
     return metric;
+  }
+
+  // Removes the series whose `label`, if the metric has it, is none of these.
+  void keep_only(std::string_view label, const std::unordered_set<std::string>& values) {
+    const auto place = static_cast<size_t>(std::ranges::find(labels_, label) - labels_.begin());
+    if (place == labels_.size()) return;
+    std::erase_if(known_, [&](const auto& entry) {
+      if (values.contains(std::string(split(entry.first, '\0')[place]))) return false;
+      if (entry.second == other_) other_ = nullptr;
+      family_.Remove(entry.second);
+      return true;
+    });
   }
 
  private:
@@ -52,6 +66,7 @@ class Series {
   prometheus::Family<Metric>& family_;
   std::vector<std::string> labels_;
   std::unordered_map<std::string, Metric*> known_;
+  Metric* other_ = nullptr;
   std::string key_;
 };
 

@@ -39,14 +39,19 @@ int choose_http2(SSL* /*session*/, const uint8_t** chosen, uint8_t* size, const 
 
 }  // namespace
 
+void use_certificate(const TlsContext& context, const std::string& certificate_file, const std::string& key_file,
+                     const std::string& section) {
+  check(SSL_CTX_use_certificate_chain_file(context.get(), certificate_file.c_str()), certificate_file,
+        "give " + section + ".certificate a PEM file with the certificate and then its chain");
+  const std::string remedy = "give " + section + ".key the certificate's own key, as a PEM file without a passphrase";
+  check(SSL_CTX_use_PrivateKey_file(context.get(), key_file.c_str(), SSL_FILETYPE_PEM), key_file, remedy);
+  check(SSL_CTX_check_private_key(context.get()), key_file, remedy);
+}
+
 TlsContext make_server_tls(const std::string& certificate_file, const std::string& key_file, bool for_http2) {
   TlsContext context = make_context(TLS_server_method());
   if (for_http2) SSL_CTX_set_alpn_select_cb(context.get(), choose_http2, nullptr);
-  check(SSL_CTX_use_certificate_chain_file(context.get(), certificate_file.c_str()), certificate_file,
-        "give tls.certificate a PEM file with the certificate and then its chain");
-  const std::string remedy = "give tls.key the certificate's own key, as a PEM file without a passphrase";
-  check(SSL_CTX_use_PrivateKey_file(context.get(), key_file.c_str(), SSL_FILETYPE_PEM), key_file, remedy);
-  check(SSL_CTX_check_private_key(context.get()), key_file, remedy);
+  use_certificate(context, certificate_file, key_file, "tls");
   return context;
 }
 

@@ -47,6 +47,10 @@ void Board::record(Decision decision) {
   if (decisions_.size() > kMostDecisions) decisions_.pop_back();
 }
 
+void Board::keep_only(const std::unordered_set<std::string>& tenants) {
+  std::erase_if(uses_, [&](const auto& entry) { return !tenants.contains(entry.first); });
+}
+
 void Board::write_decisions(json::Writer& out) const {
   out.begin_array();
   for (const Decision& decision : decisions_)

@@ -3,6 +3,8 @@
 
 #include <deque>
 #include <map>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "decision/decision.h"
 #include "json/writer.h"
@@ -12,6 +14,7 @@ namespace reckon::router {
 class Board {
  public:
   void record(Decision decision);
+  void keep_only(const std::unordered_set<std::string>& tenants);
 
   // Each is one JSON value.
   void write_decisions(json::Writer& out) const;
@@ -50,7 +53,7 @@ class Board {
   void add_to_period(const Decision& decision);
 
   std::deque<Decision> decisions_;
-  std::map<std::string, Use> uses_;
+  std::unordered_map<std::string, Use> uses_;
   std::deque<Period> periods_;
 };
 

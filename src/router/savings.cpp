@@ -23,6 +23,10 @@ void SavingsLedger::record(const Decision& decision) {
   entry.seconds[group].add(seconds(decision.duration));
 }
 
+void SavingsLedger::keep_only(const std::unordered_set<std::string>& models) {
+  std::erase_if(by_model_, [&](const auto& entry) { return !models.contains(entry.first); });
+}
+
 std::optional<Saving::Measured> SavingsLedger::difference(const Sample (&samples)[2]) {
   if (std::min(samples[0].count, samples[1].count) < kFewestCompared) return std::nullopt;
   const double mean = samples[1].mean - samples[0].mean;

@@ -4,6 +4,7 @@
 
 #include <map>
 #include <optional>
+#include <unordered_set>
 
 #include "base/sample.h"
 #include "decision/decision.h"
@@ -30,6 +31,7 @@ struct Saving {
 class SavingsLedger {
  public:
   void record(const Decision& decision);
+  void keep_only(const std::unordered_set<std::string>& models);
   [[nodiscard]] std::vector<Saving> savings() const;
 
  private:

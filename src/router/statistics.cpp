@@ -77,6 +77,30 @@ void add_savings(const std::vector<Saving>& savings, Registry& registry) {
 }  // namespace
 
 struct Statistics::State {
+  void drop_removed() {
+    if (!present) return;
+    const auto sweep = [&](auto&... all) {
+      (all.keep_only("replica", present->replicas), ...);
+      (all.keep_only("model", present->models), ...);
+      (all.keep_only("tenant", present->tenants), ...);
+      (all.keep_only("signal", present->signals), ...);
+    };
+    sweep(requests, decisions, signals, skipped, picks, predicted, held, tenant_requests, tenant_tokens, drift, tokens,
+          first_token, duration);
+    ledger.keep_only(present->models);
+    board.keep_only(present->tenants);
+    has_removed = false;
+  }
+
+  [[nodiscard]] bool is_of_removed(const Decision& d) const {
+    return present &&
+           ((!d.replica.empty() && !present->replicas.contains(d.replica)) || !present->models.contains(d.model) ||
+            !present->tenants.contains(d.tenant_name) ||
+            std::ranges::any_of(d.signals, [&](const auto& s) { return !present->signals.contains(s.name); }));
+  }
+
+  std::optional<Subjects> present;
+  bool has_removed = false;  // Something of a removed subject may be in the series.
   SavingsLedger ledger;
   Board board;
   std::mutex mutex;
@@ -149,9 +173,17 @@ void Statistics::show(const std::function<void(const Board&)>& look) const {
   look(board);
 }
 
+void Statistics::keep_only(Subjects subjects) {
+  const std::lock_guard lock(state_->mutex);
+  const bool is_same = state_->present == subjects;
+  state_->present = std::move(subjects);
+  if (!is_same) state_->drop_removed();
+}
+
 void Statistics::record(Decision d) {
   State& s = *state_;
   const std::lock_guard lock(s.mutex);
+  s.has_removed = s.has_removed || s.is_of_removed(d);
   s.requests.with({d.route, d.model, concat(d.status)}).Increment();
   s.ledger.record(d);
   s.duration.with({d.route, d.model}).Observe(seconds(d.duration));
@@ -221,6 +253,10 @@ std::vector<Saving> Statistics::savings() const {
 }
 
 std::string Statistics::render(const Levels& levels) const {
+  {
+    const std::lock_guard lock(state_->mutex);
+    if (state_->has_removed) state_->drop_removed();
+  }
   Registry now;
   add_levels(levels, now);
   add_savings(savings(), now);

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include <functional>
@@ -36,11 +37,23 @@ struct Levels {
   size_t discovery_failing = 0;
 };
 
+// What there is to keep statistics of, by name.
+struct Subjects {
+  std::unordered_set<std::string> replicas{};
+  std::unordered_set<std::string> models{};
+  std::unordered_set<std::string> tenants{};
+  std::unordered_set<std::string> signals{};
+
+  bool operator==(const Subjects&) const = default;
+};
+
 class Statistics {
  public:
   Statistics();
   ~Statistics();
 
+  // What is counted of any others goes, also when a request of theirs ends later.
+  void keep_only(Subjects subjects);
   void record(Decision d);
   void show(const std::function<void(const Board&)>& look) const;
   void count_retry(std::string_view cause);

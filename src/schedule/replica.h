@@ -43,6 +43,8 @@ class Replica {
   // Set by the Scheduler.
   uint64_t identity = 0;  // The same on every router.
   bool healthy = true;
+  Instant down_since;
+  bool asleep = false;
   bool retired = false;
   Closure closure = Closure::kOpen;
   size_t failures = 0;
@@ -52,7 +54,7 @@ class Replica {
   size_t others_load = 0;  // As the other routers report it.
 
   [[nodiscard]] bool is_available(Instant now) const {
-    return healthy && !retired && closure == Closure::kOpen && now >= ejected_until;
+    return healthy && !asleep && !retired && closure == Closure::kOpen && now >= ejected_until;
   }
 
   // Moves its clocks on. The rest is as of the last call.

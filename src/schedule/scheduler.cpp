@@ -1,6 +1,7 @@
 #include "schedule/scheduler.h"
 
 #include <algorithm>
+#include <queue>
 
 namespace reckon::schedule {
 namespace {
@@ -11,6 +12,8 @@ constexpr Duration kBetweenRounds = 20ms;
 // Of each lane, in a round. Requests further back get their turn as these go.
 constexpr size_t kMostTried = 32;
 constexpr size_t kPicksPerFading = 256;
+// After a shorter absence, a warm-up would only keep a replica's conversations from their cache.
+constexpr Duration kLongAbsence = 10s;
 
 // Lower is preferred. Ejected replicas still serve when no other can, so that a request which fails everywhere
 // cannot empty the fleet.
@@ -19,7 +22,8 @@ enum class Standing : uint8_t { kAvailable, kShunned, kEjected, kDown, kUnusable
 Standing standing_of(ReplicaId id, const Replica& replica, const Demand& demand, Instant now) {
   if (replica.is_available(now))
     return std::ranges::count(demand.shunned, id) > 0 ? Standing::kShunned : Standing::kAvailable;
-  if (replica.retired || replica.closure > (demand.needs_its_replica ? Closure::kDrained : Closure::kOpen))
+  if (replica.retired || replica.asleep ||
+      replica.closure > (demand.needs_its_replica ? Closure::kDrained : Closure::kOpen))
     return Standing::kUnusable;
   if (replica.healthy) return Standing::kEjected;
   return demand.last_resort ? Standing::kDown : Standing::kUnusable;
@@ -55,18 +59,33 @@ void Scheduler::configure(const config::Scheduling& scheduling, const config::He
   serve_queue(now);
 }
 
-// One that was down has most likely restarted, with an empty cache.
+// Having been down says nothing of its cache, so the index stays.
 void Scheduler::set_health(ReplicaId id, bool healthy, Instant now) {
   Replica* replica = find(id, now);
   if (replica == nullptr || std::exchange(replica->healthy, healthy) == healthy) return;
-  if (healthy) replica->index().clear();
-  if (healthy && picks_ > 0) replica->warming_since = time_of(now);
+  if (!healthy) replica->down_since = now;
+  const bool is_cold = now - replica->down_since >= kLongAbsence || replica->index().tokens() == 0;
+  if (healthy && is_cold && picks_ > 0) replica->warming_since = time_of(now);
   serve_queue(now);
+}
+
+void Scheduler::note_empty_cache(ReplicaId id, Instant now) {
+  Replica* replica = find(id, now);
+  if (replica == nullptr) return;
+  replica->index().clear();
+  if (picks_ > 0) replica->warming_since = time_of(now);
 }
 
 void Scheduler::forget(TenantId tenant) {
   picker_.forget(tenant);
   for (auto& [id, replica] : replicas_) replica.index().forget(tenant);
+  // Its queued requests were hashed under the old salt, so they must leave no trace when they are placed.
+  for (auto lane = lanes_.lower_bound({tenant, 0}); lane != lanes_.end() && lane->first.first == tenant; ++lane) {
+    for (Waiting& request : lane->second) {
+      request.demand.blocks.clear();
+      request.demand.opening = request.demand.head = request.demand.session = 0;
+    }
+  }
 }
 
 void Scheduler::take_others_prompt(uint64_t replica, std::span<const Block> blocks, TenantId tenant, Instant now) {
@@ -208,17 +227,26 @@ void Scheduler::serve_queue(Instant now) {
     std::ranges::reverse(tried);
   }
   const size_t before = waiting_.size();
-  while (!turns.empty()) {
-    const auto turn =
-        std::ranges::min_element(turns, {}, [&](const auto& one) { return fairness_.served(one.first.first); });
-    Waiting& request = *turn->second.back();
-    turn->second.pop_back();
+  // What a tenant has been served only grows, so a lane whose figure is out of date goes back in with the new one.
+  using Rank = std::pair<double, size_t>;
+  std::priority_queue<Rank, std::vector<Rank>, std::greater<>> ranks;
+  for (size_t i = 0; i < turns.size(); ++i) ranks.emplace(fairness_.served(turns[i].first.first), i);
+  while (!ranks.empty()) {
+    const auto [served, index] = ranks.top();
+    ranks.pop();
+    auto& [key, tried] = turns[index];
+    if (fairness_.served(key.first) > served) {
+      ranks.emplace(fairness_.served(key.first), index);
+      continue;
+    }
+    Waiting& request = *tried.back();
+    tried.pop_back();
     Placement placement = try_place(request, now, /*may_hold=*/true);
     if (placement.state == State::kQueued && now - request.since >= settings_.queue_wait)
       placement.state = State::kWaitedTooLong;
     const bool is_stuck = placement.state == State::kQueued && options_.empty();
-    if (placement.state != State::kQueued) resolve(placement, turn->first.first);
-    if (is_stuck || turn->second.empty()) turns.erase(turn);
+    if (placement.state != State::kQueued) resolve(placement, key.first);
+    if (!is_stuck && !tried.empty()) ranks.emplace(served, index);
   }
   if (before - waiting_.size() >= kMostTried / 2) next_round_ = now;
 }
@@ -241,7 +269,8 @@ void Scheduler::progress(Ticket ticket, size_t new_tokens, Instant now) {
 
 void Scheduler::judge(Replica& replica, Verdict verdict, Instant now) {
   replica.failures = verdict == Verdict::kServed ? 0 : replica.failures + 1;
-  if (verdict == Verdict::kUnreachable) replica.healthy = false;  // Until its next good probe.
+  // It stays down until its next good probe.
+  if (verdict == Verdict::kUnreachable && std::exchange(replica.healthy, false)) replica.down_since = now;
   if (verdict == Verdict::kFailed && replica.failures >= health_.failures)
     replica.ejected_until = now + health_.ejection;
 }
@@ -262,8 +291,9 @@ void Scheduler::finish(Ticket ticket, Verdict verdict, Instant now, const Counts
 
 void Scheduler::cancel(Ticket ticket, Instant now) {
   if (const auto queued = waiting_.find(ticket); queued != waiting_.end()) {
-    fairness_.ended(queued->second.first.first);
-    return dequeue(ticket);
+    const TenantId tenant = queued->second.first.first;
+    dequeue(ticket);
+    return fairness_.ended(tenant);
   }
   const auto flight = flights_.extract(ticket);
   if (!flight) return;

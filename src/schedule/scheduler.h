@@ -24,6 +24,8 @@ class Scheduler {
   void configure(const config::Scheduling& scheduling, const config::Health& health, const std::vector<Member>& members,
                  Instant now);
   void set_health(ReplicaId id, bool healthy, Instant now);
+  // It has restarted, or woken from a sleep that dropped its cache.
+  void note_empty_cache(ReplicaId id, Instant now);
   // Runs change(replica) if there is one, for news of its metrics or its cache.
   template <class Change>
   void update(ReplicaId id, Instant now, Change change) {

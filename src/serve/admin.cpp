@@ -52,7 +52,8 @@ std::string_view Admin::obstacle() {
   bool can_serve = false;
   router_.dispatcher.with([&](const schedule::Scheduler& scheduler) {
     for (const auto& [id, replica] : scheduler.replicas())
-      can_serve = can_serve || (replica.healthy && !replica.retired && replica.closure == schedule::Closure::kOpen);
+      can_serve = can_serve || (replica.healthy && !replica.asleep && !replica.retired &&
+                                replica.closure == schedule::Closure::kOpen);
   });
   // What a reload has to load or probe must not take a serving router out of its balancer.
   std::string_view reason;

@@ -46,6 +46,7 @@ std::string_view state_of(const schedule::Replica& replica, Instant now) {
   if (replica.closure != schedule::Closure::kOpen)
     return replica.closure == schedule::Closure::kDrained ? "drained" : "quarantined";
   if (!replica.healthy) return "down";
+  if (replica.asleep) return "asleep";
   return replica.is_available(now) ? "up" : "ejected";
 }
 
@@ -68,13 +69,12 @@ void fleet(Router& router, Writer& out) {
   });
 }
 
-void tenants(Router& router, Writer& out) {
-  const auto snapshot = router.snapshot();
+void write_tenants(const config::Tenancy& tenancy, const router::Board& board, Writer& out) {
   out.key("tenants").begin_array();
-  for (const std::string& name : snapshot->config.tenancy.names()) {
+  for (const std::string& name : tenancy.names()) {
     out.begin_object().field("name", name);
-    router.statistics.show([&](const router::Board& board) { board.write_use(out.key("use"), name); });
-    if (const config::Tenant* tenant = snapshot->config.tenancy.named(name)) {
+    board.write_use(out.key("use"), name);
+    if (const config::Tenant* tenant = tenancy.named(name)) {
       out.field("weight", tenant->weight).key("limits").begin_object();
       for (const auto& [key, limit] : {std::pair{"requests_per_minute", tenant->requests_per_minute},
                                        {"tokens_per_minute", tenant->tokens_per_minute},
@@ -86,6 +86,11 @@ void tenants(Router& router, Writer& out) {
     out.end_object();
   }
   out.end_array();
+}
+
+void tenants(Router& router, Writer& out) {
+  const auto snapshot = router.snapshot();
+  router.statistics.show([&](const router::Board& board) { write_tenants(snapshot->config.tenancy, board, out); });
 }
 
 void rollouts(Router& router, Writer& out) {

@@ -1,8 +1,10 @@
-// The running server: its threads, its reloads and its shutdown. All of this runs on the control loop.
+// The running server: its threads, its reloads and its shutdown. This runs on the control loop, which also accepts
+// connections, so whatever waits for the disk or grows with the tenants is run apart from it.
 #include "serve/application.h"
 
 #include <csignal>
 #include <deque>
+#include <future>
 #include <set>
 
 #include "base/log.h"
@@ -23,9 +25,41 @@ namespace reckon::serve {
 namespace {
 
 constexpr size_t kMostDefaultThreads = 4;
-constexpr size_t kMostAdminConnections = 256;
 constexpr Duration kTick = 50ms;
 constexpr Duration kPruneInterval = 1s;
+constexpr Duration kLongestLoading = 15min;  // Of a reload's encoders, which may have to be downloaded.
+
+// On a thread of its own, because requests wait for the loops' workers.
+net::Task<> run_apart(net::Loop& loop, const std::function<void()>& work) {
+  net::Event done(loop);
+  std::packaged_task<void()> task(work);
+  const std::jthread thread([&task, wake = done.waker()] {
+    task();
+    wake();
+  });
+  co_await done.wait_until(Instant::max());
+  task.get_future().get();
+}
+
+// What the catalogs are built from, beside the configuration.
+struct FleetFacts {
+  std::vector<fleet::Replica> replicas;
+  std::set<ReplicaId> honouring_salts;
+};
+
+void build_catalogs(router::Snapshot& snapshot, const FleetFacts& facts) {
+  snapshot.set_catalog({snapshot.config, facts.replicas},
+                       [&](ReplicaId id) { return facts.honouring_salts.contains(id); });
+}
+
+router::Subjects subjects_of(const router::Snapshot& snapshot) {
+  router::Subjects subjects{.models = {""}, .tenants = {"anonymous"}};
+  for (const auto& [id, replica] : snapshot.catalog.replicas()) subjects.replicas.insert(replica.name);
+  for (const fleet::Model& model : snapshot.catalog.models()) subjects.models.insert(model.name());
+  for (const config::Tenant& tenant : snapshot.config.tenancy.tenants) subjects.tenants.insert(tenant.name);
+  for (const config::Signal& signal : snapshot.config.signals) subjects.signals.insert(signal.name);
+  return subjects;
+}
 
 // What one network thread has of its own.
 struct Shells {
@@ -40,11 +74,12 @@ struct Shells {
 class Application {
  public:
   explicit Application(const std::function<config::Config()>& load) : load_(load) {
-    control_.on_signals({SIGHUP, SIGINT, SIGTERM}, [this](int signal) { signal == SIGHUP ? reload() : shut_down(); });
+    control_.on_signals({SIGHUP, SIGINT, SIGTERM},
+                        [this](int signal) { signal == SIGHUP ? note(wants_reload_) : shut_down(); });
     router_.monitor = &monitor_;
     config::Config loaded = load_();
     choose_log(loaded);
-    Prepared first = prepare(std::move(loaded), {});
+    Prepared first = prepare(std::move(loaded));
     const config::Config& config = first.snapshot.config;
     std::vector<net::Server::Lane> lanes(config.threads > 0 ? config.threads
                                                             : std::min(available_cores(), kMostDefaultThreads));
@@ -57,13 +92,17 @@ class Application {
     }
     server_ = std::make_unique<net::Server>(control_, config.listen, lanes, first.server);
     admin_server_ = std::make_unique<net::Server>(
-        control_, config.admin_listen, std::vector<net::Server::Lane>{{&control_, &admin_}},
-        net::ServerSettings{.limits = {.connections = kMostAdminConnections}});
+        control_, config.admin_listen, std::vector<net::Server::Lane>{{&control_, &admin_}}, first.admin_server);
     if (config.envoy.listen)
       envoy_server_ = std::make_unique<net::Server>(control_, *config.envoy.listen, envoy_lanes, first.envoy_server);
     log::info(concat("serving on ", first.server.tls ? "https://" : "http://", server_->address().text(),
-                     "/v1, admin on http://", admin_server_->address().text(),
+                     "/v1, admin on ", first.admin_server.tls ? "https://" : "http://", admin_server_->address().text(),
                      envoy_server_ ? ", ext_proc on " + envoy_server_->address().text() : ""));
+    router_.orders.keep_in(config.state_path);
+    discovery_.watch(config);
+    watch_fleet(first.snapshot);
+    build_catalogs(first.snapshot, fleet_facts());
+    router_.statistics.keep_only(subjects_of(first.snapshot));
     apply(std::move(first));
   }
 
@@ -72,6 +111,7 @@ class Application {
   void run() {
     std::deque<std::jthread> threads;
     for (net::Loop& loop : loops_) threads.emplace_back([&loop] { loop.run(); });
+    net::spawn(keep_current());
     net::spawn(supervise());
     control_.run();
   }
@@ -81,24 +121,49 @@ class Application {
     log::write_json(config.telemetry.logs_json ? json::quoted : nullptr);
   }
 
-  void apply(Prepared next) {
-    const config::SharedStore shared = next.snapshot.config.shared;
-    router_.orders.keep_in(next.snapshot.config.state_path);
-    choose_log(next.snapshot.config);
-    keys_.use(next.snapshot.config.tenancy.jwt, next.snapshot.replica_tls);
-    discovery_.watch(next.snapshot.config);
-    router_.audit.write_to(std::move(next.journal));
-    server_->update(next.server);
-    if (envoy_server_) envoy_server_->update(next.envoy_server);
-    adopt_fleet(std::move(next.snapshot));
-    if (sharing_ && sharing_->settings() != shared) sharing_.reset();
-    if (!sharing_ && shared.address) sharing_.emplace(router_, shared);
+  void note(bool& flag) {
+    flag = true;
+    noted_.wake();
   }
 
-  void adopt_fleet(router::Snapshot snapshot) {
+  void apply(Prepared next) {
+    const config::SharedStore shared = next.snapshot.config.shared;
+    choose_log(next.snapshot.config);
+    keys_.use(next.snapshot.config.tenancy.jwt, next.snapshot.replica_tls);
+    router_.audit.write_to(std::move(next.journal));
+    server_->update(next.server);
+    admin_server_->update(next.admin_server);
+    if (envoy_server_) envoy_server_->update(next.envoy_server);
+    publish(std::move(next.snapshot));
+    if (sharing_) sharing_->use_tls(next.valkey_tls);
+    if (!sharing_ && shared.address) sharing_ = std::make_unique<Sharing>(router_, shared, next.valkey_tls);
+  }
+
+  void watch_fleet(router::Snapshot& snapshot) {
+    has_new_fleet_ = false;
     snapshot.config.models = discovery_.models();
     prober_.watch(snapshot.config, snapshot.replica_tls);
-    publish(std::move(snapshot));
+  }
+
+  FleetFacts fleet_facts() {
+    has_news_ = false;
+    FleetFacts facts{prober_.replicas()};
+    for (const fleet::Replica& replica : facts.replicas) {
+      if (monitor_.honours_salts(replica.id)) facts.honouring_salts.insert(replica.id);
+    }
+    return facts;
+  }
+
+  // The snapshot must be published next.
+  net::Task<> complete(router::Snapshot& snapshot) {
+    const FleetFacts facts = fleet_facts();
+    router::Subjects subjects;
+    const std::function<void()> build = [&] {
+      build_catalogs(snapshot, facts);
+      subjects = subjects_of(snapshot);
+    };
+    co_await run_apart(control_, build);
+    router_.statistics.keep_only(std::move(subjects));
   }
 
   [[nodiscard]] size_t connections() const {
@@ -106,8 +171,8 @@ class Application {
   }
 
   [[nodiscard]] ServerStatus status() const {
-    return {prober_.has_probed_all() && !has_news_ && keys_.has_tried() && discovery_.has_tried_all() &&
-                (!sharing_ || sharing_->has_tried()),
+    return {prober_.has_probed_all() && monitor_.has_read_all() && !has_news_ && !has_new_fleet_ && !is_updating_ &&
+                keys_.has_tried() && discovery_.has_tried_all() && (!sharing_ || sharing_->has_tried()),
             drain_deadline_.has_value(),
             connections(),
             admin_server_->address(),
@@ -116,9 +181,6 @@ class Application {
   }
 
   void publish(router::Snapshot snapshot) {
-    has_news_ = false;
-    snapshot.set_catalog({snapshot.config, prober_.replicas()},
-                         [this](ReplicaId id) { return monitor_.honours_salts(id); });
     std::set<std::string> lines;
     for (const fleet::Model& model : snapshot.catalog.models()) {
       const bool unknown = model.family.name.empty();
@@ -131,28 +193,108 @@ class Application {
       lines.insert(line);
     }
     described_ = std::move(lines);
+    if (auto before = router_.snapshot()) retired_.push_back(std::move(before));
     router_.publish(std::move(snapshot), Clock::now());
+    prober_.report_failures();
     const auto published = router_.snapshot();
-    if (!is_stopping_) monitor_.watch(published->catalog, published->config, published->replica_tls);
+    monitor_.watch(published->catalog, published->config, published->replica_tls);
   }
 
-  void reload() {
-    if (drain_deadline_) return;
-    try {
-      const auto before = router_.snapshot();
+  // A reload that is still pending gives way to this one.
+  net::Task<> begin_reload() {
+    const auto serving = router_.snapshot();
+    const std::function<void()> read = [&] {
+      const config::Config& before = serving->config;
       config::Config config = load_();
-      if (config.listen != before->config.listen || config.admin_listen != before->config.admin_listen ||
-          config.envoy.listen != before->config.envoy.listen || config.threads != before->config.threads) {
+      if (config.listen != before.listen || config.admin_listen != before.admin_listen ||
+          config.envoy.listen != before.envoy.listen || config.threads != before.threads) {
         log::warn("listen, admin.listen, ext_proc.listen and threads change only with a restart");
       }
-      config.envoy.listen = before->config.envoy.listen;
-      apply(prepare(std::move(config), *before));
-      router_.statistics.count_reload(true);
-      log::info("reloaded the configuration");
-    } catch (const std::exception& failure) {
-      router_.statistics.count_reload(false);
-      log::warn(concat("the reload failed, so the old configuration stays: ", failure.what()));
+      config.envoy.listen = before.envoy.listen;
+      pending_ = prepare(std::move(config), serving->models, pending_ ? pending_->snapshot.models : policy::Models());
+    };
+    co_await run_apart(control_, read);
+    pending_deadline_ = Clock::now() + kLongestLoading;
+    if (state_of_needed_encoders(pending_->snapshot, *serving) == classify::EncoderState::kLoading)
+      log::info("the old configuration serves until the new one's encoders have loaded");
+  }
+
+  net::Task<> try_to_finish_reload() {
+    router::Snapshot& next = pending_->snapshot;
+    const classify::EncoderState encoders = state_of_needed_encoders(next, *router_.snapshot());
+    if (encoders == classify::EncoderState::kLoading && Clock::now() < pending_deadline_) co_return;
+    if (encoders != classify::EncoderState::kReady) {
+      fail(Fault::kBadConfig, "cannot load the encoder or signal that it needs",
+           encoders == classify::EncoderState::kLoading ? concat("that took over ", kLongestLoading / 1min, " minutes")
+                                                        : "the warning above says why",
+           "mend that, and reload again");
     }
+    // This is the last step that can fail.
+    const std::function<void()> move_orders = [&] { router_.orders.keep_in(next.config.state_path); };
+    co_await run_apart(control_, move_orders);
+    if (sharing_ && sharing_->settings() != next.config.shared) co_await discard(std::move(sharing_));
+    discovery_.watch(next.config);
+    watch_fleet(next);
+    co_await complete(next);
+    apply(std::move(*pending_));
+    pending_.reset();
+    router_.statistics.count_reload(true);
+    log::info("reloaded the configuration");
+  }
+
+  net::Task<> advance_reload() {
+    try {
+      if (std::exchange(wants_reload_, false)) co_await begin_reload();
+      co_await try_to_finish_reload();
+      co_return;
+    } catch (const std::exception& failure) {
+      log::warn(concat("the reload failed, so the old configuration stays: ", failure.what()));
+      router_.statistics.count_reload(false);
+    }
+    co_await discard(std::move(pending_));
+    pending_.reset();
+  }
+
+  net::Task<> refresh_fleet() {
+    router::Snapshot next;
+    const std::function<void()> copy = [&] { next = *router_.snapshot(); };
+    co_await run_apart(control_, copy);
+    if (has_new_fleet_) watch_fleet(next);
+    co_await complete(next);
+    publish(std::move(next));
+  }
+
+  // Destroying these can wait for their threads, or free thousands of tenants.
+  template <class Owner>
+  net::Task<> discard(Owner&& owner) {
+    std::optional<Owner> taken(std::forward<Owner>(owner));
+    const std::function<void()> destroy = [&] { taken.reset(); };
+    co_await run_apart(control_, destroy);
+  }
+
+  net::Task<> discard_unused_snapshots() {
+    const auto unused = std::ranges::partition(retired_, [](const auto& one) { return one.use_count() > 1; });
+    if (unused.empty()) co_return;
+    decltype(retired_) taken(std::make_move_iterator(unused.begin()), std::make_move_iterator(unused.end()));
+    retired_.erase(unused.begin(), unused.end());
+    co_await discard(std::move(taken));
+  }
+
+  // After the start, only this publishes snapshots, so each is built on the one before it.
+  net::Task<> keep_current() {
+    while (!is_stopping_) {
+      is_updating_ = true;
+      try {
+        if ((wants_reload_ || pending_) && !drain_deadline_) co_await advance_reload();
+        if (has_news_ || has_new_fleet_) co_await refresh_fleet();
+        co_await discard_unused_snapshots();
+      } catch (const std::exception& failure) {
+        log::warn(concat("cannot update the fleet: ", failure.what()));
+      }
+      is_updating_ = false;
+      co_await noted_.wait_until(Clock::now() + kTick);
+    }
+    has_stopped_updating_ = true;
   }
 
   void shut_down() {
@@ -173,7 +315,6 @@ class Application {
         envoy_closing_.reset();
         envoy_server_->drain();
       }
-      if (has_news_) publish(*router_.snapshot());
       keys_.tick();
       exporter_.tick();
       if (envoy_server_) standing_.is_ready = admin_.obstacle().empty();
@@ -185,7 +326,8 @@ class Application {
     for (net::Server* server : {server_.get(), admin_server_.get(), envoy_server_.get()}) {
       if (server != nullptr) server->abort();
     }
-    is_stopping_ = true;
+    note(is_stopping_);
+    while (!has_stopped_updating_) co_await net::sleep(control_, 1ms);
     discovery_.stop();
     prober_.stop();
     monitor_.stop();
@@ -208,6 +350,12 @@ class Application {
     using schedule::Replica;
     return {[this](ReplicaId id, Gauges gauges) {
               update_replica(id, [&](Replica& replica) { replica.take_gauges(std::move(gauges)); });
+            },
+            [this](ReplicaId id, bool is_asleep) {
+              update_replica(id, [&](Replica& replica) { replica.asleep = is_asleep; });
+            },
+            [this](ReplicaId id) {
+              router_.dispatcher.with([&](schedule::Scheduler& s) { s.note_empty_cache(id, Clock::now()); });
             },
             {[this](ReplicaId id, fleet::KvMirror::Loss loss) {
                update_replica(id, [&](Replica& replica) { replica.index().evicted(loss.visit, loss.kept_share); });
@@ -235,11 +383,19 @@ class Application {
           .listing_changed = [this] { has_news_ = true; },
       }};
   fleet::Monitor monitor_{control_, monitor_events()};
-  fleet::Discovery discovery_{control_, [this] { adopt_fleet(*router_.snapshot()); }};
+  fleet::Discovery discovery_{control_, [this] { note(has_new_fleet_); }};
   KeySource keys_{control_, router_.keyring};
   SpanExporter exporter_{control_, router_};
-  std::optional<Sharing> sharing_;
+  std::unique_ptr<Sharing> sharing_;
+  std::optional<Prepared> pending_;  // A reload that waits for its encoders.
+  Instant pending_deadline_;
+  std::vector<std::shared_ptr<const router::Snapshot>> retired_;
+  net::Event noted_{control_};
+  bool wants_reload_ = false;
+  bool has_new_fleet_ = false;
+  bool is_updating_ = false;
   bool is_stopping_ = false;
+  bool has_stopped_updating_ = false;
   bool has_news_ = false;  // Of replicas. It is published once a tick, since a large fleet has much of it at once.
   envoy::Standing standing_;
   std::deque<Shells> shells_;

@@ -9,11 +9,17 @@ namespace reckon::serve {
 struct Prepared {
   router::Snapshot snapshot;
   net::ServerSettings server;
+  net::ServerSettings admin_server;
   net::ServerSettings envoy_server;
+  net::TlsContext valkey_tls;
   std::shared_ptr<audit::Journal> journal;
 };
 
-// Keeps the models of `before` where it can. Throws a Failure.
-Prepared prepare(config::Config config, const router::Snapshot& before);
+// Keeps the models that are `serving` where it can, and else those that an earlier reload is `loading`. Throws a
+// Failure.
+Prepared prepare(config::Config config, const policy::Models& serving = {}, const policy::Models& loading = {});
+
+// The state of the encoders without which `next` would serve worse than `serving` does. It is unavailable if any is.
+classify::EncoderState state_of_needed_encoders(const router::Snapshot& next, const router::Snapshot& serving);
 
 }  // namespace reckon::serve

@@ -28,8 +28,8 @@ double news_of(double total, double before, double spent) { return std::min(tota
 
 }  // namespace
 
-Sharing::Sharing(router::Router& router, config::SharedStore settings)
-    : router_(router), settings_(std::move(settings)), id_(random_hex(8)) {
+Sharing::Sharing(router::Router& router, config::SharedStore settings, net::TlsContext tls)
+    : router_(router), settings_(std::move(settings)), tls_(std::move(tls)), id_(random_hex(8)) {
   router_.prompts_sent.set_open(true);
   router_.responses_stored.set_open(true);
   thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
@@ -43,10 +43,20 @@ Sharing::~Sharing() {
   take_reports();
 }
 
+void Sharing::use_tls(net::TlsContext tls) {
+  const std::lock_guard lock(tls_mutex_);
+  tls_ = std::move(tls);
+}
+
+net::TlsContext Sharing::tls() {
+  const std::lock_guard lock(tls_mutex_);
+  return tls_;
+}
+
 void Sharing::run(const std::stop_token& stop) {
   std::optional<Valkey> valkey;
   const auto trade = [&] {
-    if (!valkey) valkey.emplace(*settings_.address, settings_.username, settings_.password);
+    if (!valkey) valkey.emplace(*settings_.address, tls().get(), settings_.username, settings_.password);
     if (!is_up_ || rounds_ % kRoundsPerOrders == 0 || stop.stop_requested()) trade_orders(*valkey);
     trade_bulletins(*valkey);
     trade_reports(*valkey);
@@ -136,8 +146,10 @@ void Sharing::take_reports() {
     }
   }
   const auto snapshot = router_.snapshot();
-  for (const config::Tenant& tenant : snapshot->config.tenancy.tenants)
-    router_.quotas.take_others_use(tenant, news[tenant.name], is_up_ ? alive : 0, now);
+  for (const config::Tenant& tenant : snapshot->config.tenancy.tenants) {
+    const auto own = news.find(tenant.name);
+    router_.quotas.take_others_use(tenant, own != news.end() ? own->second : Use(), is_up_ ? alive : 0, now);
+  }
   router_.dispatcher.with([&](schedule::Scheduler& scheduler) { scheduler.take_others_load(loads); });
 }
 
@@ -185,11 +197,7 @@ void Sharing::trade_orders(Valkey& valkey) {
     const auto time = parse_number<int64_t>(std::string_view(text).substr(0, space));
     if (time && space != std::string::npos) theirs[all[i].text] = {text.substr(space + 1), *time};
   }
-  try {
-    router_.orders.merge(theirs);
-  } catch (const Failure& failure) {
-    log::warn(concat("another router's order is obeyed, but could not be saved: ", failure.what()));
-  }
+  router_.orders.merge(theirs);
   std::vector<Valkey::Command> commands;
   const auto ours = router_.orders.all();
   for (const auto& [name, order] : *ours) {

@@ -11,10 +11,12 @@ namespace reckon::serve {
 
 class Sharing {
  public:
-  Sharing(router::Router& router, config::SharedStore settings);
+  Sharing(router::Router& router, config::SharedStore settings, net::TlsContext tls);
   Sharing(const Sharing&) = delete;
   Sharing& operator=(const Sharing&) = delete;
   ~Sharing();
+
+  void use_tls(net::TlsContext tls);  // For the next connection, since a reload reads the certificates again.
 
   [[nodiscard]] const config::SharedStore& settings() const { return settings_; }
   [[nodiscard]] bool is_up() const { return is_up_; }
@@ -29,6 +31,7 @@ class Sharing {
     std::map<std::string, policy::Quotas::Use> use;
   };
 
+  [[nodiscard]] net::TlsContext tls();
   void run(const std::stop_token& stop);
   void trade_reports(store::Valkey& valkey);
   void trade_bulletins(store::Valkey& valkey);
@@ -40,6 +43,8 @@ class Sharing {
 
   router::Router& router_;
   config::SharedStore settings_;
+  std::mutex tls_mutex_;
+  net::TlsContext tls_;
   std::string id_;
   uint64_t rounds_ = 0;
   std::map<std::string, Peer> peers_;

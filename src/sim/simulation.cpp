@@ -242,6 +242,7 @@ class Simulation {
     if (nodes_.size() == 1) return;
     Node& node = nodes_[1 + random_.below(nodes_.size() - 1)];
     const size_t kind = node.is_up && node.is_member ? random_.below(3) : 3;
+    if (!node.is_up) scheduler_.note_empty_cache(id_of(node.sight.index), instant());  // Its metrics would show that.
     node.is_up = kind != 0;
     node.is_member = kind != 1;
     publish_fleet();

@@ -7,7 +7,9 @@
 
 #include "base/address.h"
 
+struct bio_st;
 struct redisContext;
+struct ssl_ctx_st;
 
 namespace reckon::store {
 
@@ -20,13 +22,20 @@ class Valkey {
     std::vector<Reply> items;
   };
 
-  Valkey(const HostPort& address, const std::string& username, const std::string& password);
+  // With `tls`, the server's certificate must bear the address's host.
+  Valkey(const HostPort& address, ssl_ctx_st* tls, const std::string& username, const std::string& password);
 
   // In one round trip.
   std::vector<Reply> run(const std::vector<Command>& commands);
 
  private:
+  void start_tls(ssl_ctx_st* tls, const std::string& host);
+  void send(const std::string& bytes);
+  Reply receive();
+
   std::unique_ptr<redisContext, void (*)(redisContext*)> context_;
+  // hiredis connects, formats and parses. The bytes go through OpenSSL, since Debian 12's hiredis has no TLS.
+  std::unique_ptr<bio_st, void (*)(bio_st*)> stream_;
 };
 
 }  // namespace reckon::store

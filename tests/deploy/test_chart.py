@@ -166,6 +166,17 @@ def test_the_pod_agrees_with_its_configuration():
     )
 
 
+@pytest.mark.parametrize(("tls", "scheme"), [(None, "http"), (False, "http"), ("off", "http"), (True, "https")])
+def test_the_probes_follow_the_admin_ports_tls(tls, scheme):
+    admin = {} if tls is None else {"admin": {"tls": tls}}
+    objects = render({**LEAST, "tlsSecretName": "certificate", "config": {**LEAST["config"], **admin}})
+    [container] = pod_of(objects)["spec"]["containers"]
+    for kind in ["startup", "liveness", "readiness"]:
+        assert container[f"{kind}Probe"]["httpGet"]["scheme"] == scheme.upper()
+    assert objects["Service/reckon-admin"]["spec"]["ports"][0]["appProtocol"] == scheme
+    assert yaml.safe_load(config_text(objects))["admin"].get("tls") == tls
+
+
 def test_losing_the_fleet_makes_a_pod_unready_but_does_not_restart_it(serve, replica):
     objects = render(LEAST)
     [container] = pod_of(objects)["spec"]["containers"]

@@ -14,7 +14,7 @@
  */
 
 /**
- * @typedef {{url: string, state: "up" | "down" | "ejected" | "drained" | "quarantined", model?: string, pool?: string,
+ * @typedef {{url: string, state: "up" | "down" | "asleep" | "ejected" | "drained" | "quarantined", model?: string, pool?: string,
  *   in_flight: number, cached_tokens: number, cache_size: number, occupancy?: number, kv_events: boolean,
  *   token_ms: number}} Replica
  * @typedef {{replicas: Replica[], queued: number}} Fleet

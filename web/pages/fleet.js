@@ -13,6 +13,7 @@ export const summary = "Each replica's health, load and cache.";
 const STATES = {
   up: { tone: "good", meaning: "" },
   down: { tone: "bad", meaning: "Fails its probes" },
+  asleep: { tone: "warn", meaning: "Gets nothing until it wakes" },
   ejected: { tone: "warn", meaning: "Rests after failures" },
   drained: { tone: "warn", meaning: "Gets nothing new" },
   quarantined: { tone: "bad", meaning: "Gets nothing" },

@@ -15,7 +15,8 @@ config:
 
 # A Secret of yours. Its keys become environment variables, which `config` names as ${KEY}.
 secretName: ""
-# A Secret of type kubernetes.io/tls. The traffic port then takes HTTPS only.
+# A Secret of type kubernetes.io/tls. The traffic port then takes HTTPS only, and so does the admin port with
+# config.admin.tls.
 tlsSecretName: ""
 
 # Opens port 9002 for Envoy's external processing; see docs/envoy.md.

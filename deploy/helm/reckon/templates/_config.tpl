@@ -17,6 +17,11 @@
 {{- mergeOverwrite (deepCopy .Values.config) $own | toYaml }}
 {{- end }}
 
+{{/* "http" or "https". Reckon takes these words for a switch that is on. */}}
+{{- define "reckon.adminScheme" -}}
+{{ has (dig "admin" "tls" false .Values.config | toString | lower) (list "true" "on" "yes") | ternary "https" "http" }}
+{{- end }}
+
 {{/* Takes a path and its value. A ConfigMap is no place for a secret. */}}
 {{- define "reckon.refuseSecrets" -}}
 {{- $path := first . }}

@@ -44,9 +44,10 @@ spec:
             {{- if .Values.extProc }}
             - {name: ext-proc, containerPort: 9002}
             {{- end }}
-          startupProbe: {httpGet: {path: /healthz, port: admin}, periodSeconds: 1, failureThreshold: 120}
-          livenessProbe: {httpGet: {path: /healthz, port: admin}, periodSeconds: 10, timeoutSeconds: 5}
-          readinessProbe: {httpGet: {path: /readyz, port: admin}, periodSeconds: 2, timeoutSeconds: 2}
+          {{- $scheme := include "reckon.adminScheme" . | upper }}
+          startupProbe: {httpGet: {path: /healthz, port: admin, scheme: {{ $scheme }} }, periodSeconds: 1, failureThreshold: 120}
+          livenessProbe: {httpGet: {path: /healthz, port: admin, scheme: {{ $scheme }} }, periodSeconds: 10, timeoutSeconds: 5}
+          readinessProbe: {httpGet: {path: /readyz, port: admin, scheme: {{ $scheme }} }, periodSeconds: 2, timeoutSeconds: 2}
           lifecycle:
             preStop:
               exec: {command: [sleep, {{ quote .Values.leaveSeconds }}]}

@@ -19,7 +19,7 @@ spec:
   publishNotReadyAddresses: true
   selector: {{- include "reckon.selector" . | nindent 4 }}
   ports:
-    - {name: admin, port: 8801, targetPort: admin, appProtocol: http}
+    - {name: admin, port: 8801, targetPort: admin, appProtocol: {{ include "reckon.adminScheme" . }} }
 {{- if .Values.extProc }}
 ---
 # Headless, so that Envoy spreads its streams over the pods and does not keep one connection to one.
