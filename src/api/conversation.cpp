@@ -34,6 +34,12 @@ bool is_users_own(const Segment& segment) {
   return segment.role == Role::kUser && !segment.text.raw().starts_with("\"<system-reminder>");
 }
 
+uint64_t extend_key(uint64_t key, std::string_view raw) {
+  if (raw.empty()) return key;
+  const std::string_view end = raw.substr(raw.size() - std::min(raw.size(), kKeyBytes));
+  return hash64(raw.substr(0, kKeyBytes), hash64(end, key + raw.size()));
+}
+
 struct Turn {
   std::span<const Segment> segments;
   uint64_t key;
@@ -76,9 +82,11 @@ Conversation read_conversation(const View& view) {
     rest = rest.subspan(turn.segments.size());
     for (const Segment& segment : turn.segments) {
       if (segment.role != Role::kSystem && !is_users_own(segment)) continue;
-      const std::string_view raw = segment.text.raw();
-      key = hash64(raw.substr(0, kKeyBytes),
-                   hash64(raw.substr(raw.size() - std::min(raw.size(), kKeyBytes)), key + raw.size()));
+      if (segment.role == Role::kSystem) {
+        for (const std::string_view piece : without_billing_line(segment.text)) key = extend_key(key, piece);
+      } else {
+        key = extend_key(key, segment.text.raw());
+      }
     }
     turn.key = key;
     if (std::ranges::any_of(turn.segments, [](const Segment& s) {

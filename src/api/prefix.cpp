@@ -30,6 +30,10 @@ class Chain {
   // A string and a list of one text part are the same to a template, and a part's cache_control moves from turn to
   // turn.
   void add_content(Value content, bool may_nest = true) {
+    if (content.is_string() && is_in_system_) {
+      for (const std::string_view piece : without_billing_line(content)) add_text(piece);
+      return;
+    }
     if (content.is_string()) return add_text(content.raw().substr(1, content.raw().size() - 2));
     if (!content.is_array() || content.at(0).number()) return add_text(content.raw());
     for (const Value part : content.items()) {
@@ -45,13 +49,19 @@ class Chain {
     }
   }
 
+  void add_system(Value content) {
+    is_in_system_ = true;
+    add_content(content);
+  }
+
   void add_message(Value message) {
     if (!message.is_object()) return add_content(message);
+    const Role role = role_of(message["role"]);
+    is_in_system_ = role == Role::kSystem;
     hash_ = hash64(message["role"].raw(), hash_);
     for (const std::string_view key : {"content", "output", "arguments", "tool_calls"}) {
       if (message[key].is_set()) key == "tool_calls" ? add_text(message[key].raw()) : add_content(message[key]);
     }
-    const Role role = role_of(message["role"]);
     prefix_.is_later_turn = prefix_.is_later_turn || (prefix_.opening != 0 && role != Role::kUser);
     end_message();
     if (role == Role::kUser && prefix_.opening == 0) prefix_.opening = hash_;
@@ -59,6 +69,7 @@ class Chain {
   }
 
   void end_message() {
+    is_in_system_ = false;
     bytes_ += kMessageBytes;
     hash_ = Random::mix(hash_ + 1);
     cut();
@@ -91,6 +102,7 @@ class Chain {
   uint64_t hash_;
   size_t bytes_ = 0;
   size_t open_ = 0;
+  bool is_in_system_ = false;
 };
 
 }  // namespace
@@ -100,7 +112,7 @@ Prefix read_prefix(const Route& route, Value body, uint64_t seed) {
   if (route.api == Api::kOther || !body.exists()) return chain.take();
   for (const std::string_view key : {"tools", "documents", "system", "instructions"}) {
     if (!body[key].is_set()) continue;
-    key == "tools" || key == "documents" ? chain.add_text(body[key].raw()) : chain.add_content(body[key]);
+    key == "tools" || key == "documents" ? chain.add_text(body[key].raw()) : chain.add_system(body[key]);
     chain.end_message();
   }
   const Value turns = body[route.api == Api::kResponses ? "input" : "messages"];

@@ -39,7 +39,58 @@ std::string mode_of(json::Value value) {
   return value.is_true() || value.number() || value.equals("enabled") || value.equals("adaptive") ? "on" : "";
 }
 
+// The Messages API refuses a budget under this, and one that is not under `max_tokens`.
+constexpr size_t kLeastMessagesBudget = 1024;
+constexpr std::string_view kMessagesBudget = "thinking.budget_tokens";
+
+// Where the mark last stands as a word of its own, and not as part of a tag, a path or a URL. 0 if it does not.
+size_t end_of_last_mark(std::string_view text, std::string_view mark) {
+  const auto is_joined = [](char c) { return is_letter(c) || is_digit(c) || c == '_' || c == '-' || c == '/'; };
+  for (size_t at = mark.empty() ? std::string_view::npos : text.rfind(mark); at != std::string_view::npos;
+       at = at > 0 ? text.rfind(mark, at - 1) : std::string_view::npos) {
+    const std::string_view after = text.substr(at + mark.size());
+    const bool starts = at == 0 || (!is_joined(text[at - 1]) && text[at - 1] != '<');
+    const bool has_extension = after.size() > 1 && after[0] == '.' && is_letter(after[1]);
+    if (starts && !has_extension && (after.empty() || !is_joined(after[0]))) return at + mark.size();
+  }
+  return 0;
+}
+
 }  // namespace
+
+std::optional<std::string> read_marked_reasoning(const View& view, const config::Family& family) {
+  if (family.off_mark.empty() && family.on_mark.empty()) return std::nullopt;
+  for (size_t i = view.segments.size(); i-- > 0;) {
+    const auto& [role, turn, text] = view.segments[i];
+    const auto is_in_raw = [raw = text.raw()](std::string_view mark) {
+      return !mark.empty() && raw.find(mark) != std::string_view::npos;
+    };
+    if ((role != Role::kSystem && role != Role::kUser) || (!is_in_raw(family.off_mark) && !is_in_raw(family.on_mark)))
+      continue;
+    const std::string decoded = text.string();
+    const size_t off = end_of_last_mark(decoded, family.off_mark);
+    const size_t on = end_of_last_mark(decoded, family.on_mark);
+    if (off != on) return on > off ? "on" : "off";
+  }
+  return std::nullopt;
+}
+
+void write_thinking_type(bool thinks, const View& view, json::Splice& edits) {
+  edits.set("thinking.type", thinks ? "\"enabled\"" : "\"disabled\"");
+  // The API wants a budget beside "enabled", so it gets one that limits nothing.
+  const size_t all = std::clamp<size_t>(view.output_limit, kLeastMessagesBudget + 1, INT32_MAX) - 1;
+  if (thinks) edits.set(kMessagesBudget, concat(all));
+}
+
+void write_budget(Api api, const config::Server& server, size_t budget, const View& view, json::Splice& edits) {
+  const std::string& path = api == Api::kMessages ? server.messages_budget : server.budget;
+  if (path == kMessagesBudget) {
+    budget = std::max(budget, kLeastMessagesBudget);
+    if (budget >= view.output_limit) return;
+    edits.set("thinking.type", "\"enabled\"");
+  }
+  if (!path.empty()) edits.set(path, concat(budget));
+}
 
 std::optional<std::string> read_client_reasoning(json::Value body) {
   for (const std::string_view path : kFields) {

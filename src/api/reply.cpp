@@ -48,24 +48,53 @@ std::string_view value_after(std::string_view text, size_t key) {
   return {};
 }
 
+// Cohere's route and SGLang's /generate have places of their own for it.
+void read_reported_usage(Value reply, Usage& into) {
+  for (const std::string_view path : {"usage", "usage.tokens", "delta.usage.tokens", "meta_info"})
+    read_usage(json::find(reply, path), into);
+}
+
+// SGLang's /generate answers a batch with a list.
+Usage sum_of_usage(Value replies) {
+  Usage sum;
+  for (const Value reply : replies.items()) {
+    Usage one;
+    read_reported_usage(reply, one);
+    if (one.input) sum.input = sum.input.value_or(0) + *one.input;
+    if (one.output) sum.output = sum.output.value_or(0) + *one.output;
+  }
+  return sum;
+}
+
 }  // namespace
 
 ReplyFacts read_reply(Api api, std::string_view body) {
+  if (body.size() > kLargestScannedReply) {
+    ReplyEnds ends;
+    ends.add(body);
+    return ends.read(api);
+  }
   ReplyFacts facts;
-  if (body.size() <= kLargestScannedReply) {
-    if (const auto reply = json::Document::parse(body)) {
-      read_usage(reply->root()["usage"], facts.usage);
-      if (api == Api::kResponses) facts.response_id = reply->root()["id"].string();
-    }
-    return facts;
+  if (const auto reply = json::Document::parse(body)) {
+    facts.usage = sum_of_usage(reply->root());
+    read_reported_usage(reply->root(), facts.usage);
+    if (api == Api::kResponses) facts.response_id = reply->root()["id"].string();
   }
-  const std::string_view start = body.substr(0, kReplyEnd);
-  const std::string_view end = body.substr(body.size() - kReplyEnd);
-  if (const auto usage = json::Document::parse(value_after(end, end.rfind("\"usage\":"))))
+  return facts;
+}
+
+void ReplyEnds::add(std::string_view bytes) {
+  start_ += bytes.substr(0, kReplyEnd - start_.size());
+  end_ += bytes.substr(bytes.size() - std::min(bytes.size(), kReplyEnd));
+  end_.erase(0, end_.size() - std::min(end_.size(), kReplyEnd));
+}
+
+ReplyFacts ReplyEnds::read(Api api) const {
+  ReplyFacts facts;
+  if (const auto usage = json::Document::parse(value_after(end_, end_.rfind("\"usage\":"))))
     read_usage(usage->root(), facts.usage);
-  if (const auto id = json::Document::parse(value_after(start, start.find("\"id\":"))); id && api == Api::kResponses) {
-    facts.response_id = id->root().string();
-  }
+  const auto id = json::Document::parse(value_after(start_, start_.find("\"id\":")));
+  if (id && api == Api::kResponses) facts.response_id = id->root().string();
   return facts;
 }
 
@@ -93,10 +122,12 @@ bool StreamReader::read_event(std::string_view event) {
   ++events_;
   if (data->starts_with("[DONE]")) return ended_ = true;
   const auto document = json::Document::parse(*data);
-  if (!document) return true;
+  if (!document) return has_output_ = true;
   const Value root = document->root();
   const Value type = root["type"];
-  if (root["error"].is_set() || type.equals("error") || type.equals("response.failed")) ended_ = reported_error_ = true;
+  if (!error_) error_ = read_stream_error(root);
+  ended_ = ended_ || error_;
+  has_output_ = has_output_ || (!error_ && !type.equals("response.created") && !type.equals("response.in_progress"));
   if (api_ == Api::kResponses) {
     ended_ = ended_ || type.equals("response.completed") || type.equals("response.incomplete");
     if (facts_.response_id.empty()) facts_.response_id = root["response"]["id"].string();
@@ -114,9 +145,9 @@ bool StreamReader::read_event(std::string_view event) {
 bool StreamReader::read_chunk(Value chunk) {
   const Value usage = chunk["usage"];
   const Value choices = chunk["choices"];
-  read_usage(usage, facts_.usage);
+  api_ == Api::kOther ? read_reported_usage(chunk, facts_.usage) : read_usage(usage, facts_.usage);
   for (const Value choice : choices.items()) choices_finished_ = choice["finish_reason"].is_set();
-  return !hide_usage_ || !usage.is_object() || choices.has_children() || reported_error_;
+  return !hide_usage_ || !usage.is_object() || choices.has_children() || error_;
 }
 
 }  // namespace reckon::api

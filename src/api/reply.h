@@ -3,6 +3,7 @@
 
 #include "api/routes.h"
 #include "api/sse.h"
+#include "api/stream_error.h"
 #include "decision/decision.h"
 #include "json/document.h"
 
@@ -15,6 +16,17 @@ struct ReplyFacts {
 
 // For a reply that is not a stream. Of a large one, only the two ends are looked at.
 ReplyFacts read_reply(Api api, std::string_view body);
+
+// Keeps the two ends of a reply that is too large to hold, which is where its id and its usage are.
+class ReplyEnds {
+ public:
+  void add(std::string_view bytes);
+  [[nodiscard]] ReplyFacts read(Api api) const;
+
+ private:
+  std::string start_;
+  std::string end_;
+};
 
 // Passes on whole events only, so that an error event can follow wherever the stream breaks.
 class StreamReader {
@@ -32,7 +44,9 @@ class StreamReader {
   [[nodiscard]] size_t events() const { return events_; }
   [[nodiscard]] size_t held_bytes() const { return framer_.unfinished().size(); }
   [[nodiscard]] bool has_ended() const { return ended_; }
-  [[nodiscard]] bool reported_error() const { return reported_error_; }
+  [[nodiscard]] bool reported_error() const { return error_.has_value(); }
+  [[nodiscard]] const std::optional<StreamError>& error() const { return error_; }
+  [[nodiscard]] bool has_output() const { return has_output_; }  // Anything before an error but announcements.
 
  private:
   bool read_event(std::string_view event);
@@ -46,7 +60,8 @@ class StreamReader {
   bool showed_last_ = true;
   bool ended_ = false;
   bool choices_finished_ = false;
-  bool reported_error_ = false;
+  bool has_output_ = false;
+  std::optional<StreamError> error_;
 };
 
 }  // namespace reckon::api

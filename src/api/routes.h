@@ -11,6 +11,8 @@ namespace reckon::api {
 enum class Api : uint8_t { kChat, kCompletions, kResponses, kMessages, kOther, kModels };
 enum class BodyKind : uint8_t { kJson, kForm, kNone };
 
+constexpr std::string_view kSglangGenerate = "/generate";
+
 struct Route {
   std::string_view method;
   std::string_view path;  // "*" stands for an id.
@@ -18,6 +20,7 @@ struct Route {
   Api api;
   BodyKind body = BodyKind::kJson;
   bool takes_switch = false;  // It generates through a chat template.
+  bool generates = false;     // Of Api::kOther: it writes text, where the rest only read some.
 };
 
 struct RouteMatch {

@@ -1,6 +1,7 @@
 // A request on any of the APIs, read into one form. Later steps see only this.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +12,8 @@
 namespace reckon::api {
 
 constexpr size_t kBytesPerToken = 4;  // For estimates, where no tokenizer is at hand.
+
+constexpr size_t kMostSegments = 400'000;
 
 enum class Role : uint8_t { kSystem, kUser, kAssistant, kTool };
 
@@ -23,17 +26,25 @@ struct Segment {
   json::Value text;
 };
 
+// A system text's bytes before and after Claude Code's billing line, which varies from request to request and which
+// vLLM leaves out of the prompt.
+std::array<std::string_view, 2> without_billing_line(json::Value text);
+
 struct View {
   std::string model;  // Empty if the request names none.
   std::string earlier_response;
+  std::vector<std::string> adapters;  // Those that SGLang's `lora_path` names.
   bool streams = false;
-  bool prefilled = false;          // The model is to go on from the client's own last words.
-  bool can_ask_for_usage = false;  // Its stream would carry no usage, and asking changes nothing else.
+  bool runs_in_background = false;  // The replica answers at once, and generates afterwards.
+  bool changes_sampling = false;    // In a way that Anthropic's models refuse while they think.
+  bool prefilled = false;           // The model is to go on from the client's own last words.
+  bool can_ask_for_usage = false;   // Its stream would carry no usage, and asking changes nothing else.
   // Set if the client chose its own reasoning: "off", "on", an effort, or "" where that cannot be told.
   std::optional<std::string> client_reasoning;
   std::vector<Segment> segments;
   bool has_system = false;
   bool has_tools = false;
+  bool has_documents = false;
   bool has_media = false;
   bool in_tool_loop = false;  // It ends with a tool's result.
   size_t prompt_tokens = 0;   // An estimate.

@@ -10,7 +10,7 @@ enum class TenantId : uint32_t { kAnonymous = 0 };
 // Whose a remembered prompt is. Two requests may share what is remembered only if they have the same cache salt.
 struct SaltedTenant {
   SaltedTenant() = default;
-  SaltedTenant(TenantId id, uint64_t salt_hash = 0) : tenant(id), salt(salt_hash) {}
+  explicit SaltedTenant(TenantId id, uint64_t salt_hash = 0) : tenant(id), salt(salt_hash) {}
 
   TenantId tenant = TenantId::kAnonymous;
   uint64_t salt = 0;  // A hash of the cache salt.

@@ -67,9 +67,10 @@ void Scan::add(std::optional<Key> key, const std::function<std::string()>& text,
   if (known && is_enough(*known)) return results_.texts.push_back(std::move(known));
   results_.texts.emplace_back();
 
-  Text& fresh = texts_.emplace_back(Text{results_.texts.size() - 1, key, kind, std::move(known), normalize(text())});
+  const std::string given = text();
+  Text& fresh = texts_.emplace_back(Text{results_.texts.size() - 1, key, kind, std::move(known), normalize(given)});
   const std::string_view plain = fresh.normalized.text;
-  text_bytes_ += fresh.normalized.text.capacity() + fresh.normalized.offsets.held_bytes();
+  text_bytes_ += plain.size() - std::min(plain.size(), given.size()) + fresh.normalized.offsets.held_bytes();
   fresh.by_patterns = context_->patterns.find(plain, kMostSpans - std::min(spans_, kMostSpans));
   spans_ += fresh.by_patterns.size();
   // An allowed value keeps its place without a type, so that the encoder's view of it is dropped too.

@@ -48,7 +48,7 @@ class Scan : public std::enable_shared_from_this<Scan> {
   void add(std::optional<Key> key, const std::function<std::string()>& text, Kind kind = Kind::kPrompt);
   // `done` is called once, on this thread or the encoder's. The classifier must exist until start() returns.
   void start(std::function<void(Results)> done);
-  // About the most memory that it will take. To be asked before start().
+  // About the most memory that it will take, beyond one copy of its texts. To be asked before start().
   [[nodiscard]] size_t held_bytes() const;
   void cancel() { cancelled_ = true; }
 

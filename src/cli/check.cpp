@@ -33,8 +33,9 @@ class Inspector {
   }
 
   net::Task<> check(config::Model entry, const Url& url) {
-    const fleet::Model stranger{.api_key = entry.api_key};
-    fleet::Checker first(pool_, url, tls_, stranger);
+    const fleet::Model unknown;
+    const fleet::Dialect plain{.api_key = entry.api_key};
+    fleet::Checker first(pool_, url, tls_, unknown, plain);
     const net::Fetched listing = co_await first.ask("/v1/models", "", config_.health.timeout);
     config::Config config = config_;
     entry.replicas = {url};
@@ -50,8 +51,11 @@ class Inspector {
       is_well_ = is_well_ && (finding.works != false || !matters);
     };
     add("health", {is_up, is_up ? "" : listing.problem()}, "up", "down", true);
-    if (!is_up || catalog.models()[0].is_hosted) co_return;
-    fleet::Checker checker(pool_, url, tls_, catalog.models()[0]);
+    if (!is_up) co_return;
+    const fleet::Model& model = catalog.models()[0];
+    const fleet::Dialect& dialect = model.dialect_of(model.replicas[0]);
+    if (dialect.server.is_hosted) co_return;
+    fleet::Checker checker(pool_, url, tls_, model, dialect);
     const fleet::Finding salt = co_await checker.salt();
     add("salt", salt, "honoured", "ignored", config_.tenancy.tenants.size() > 1);
     const fleet::Finding reasoning = co_await checker.reasoning_switch();

@@ -36,7 +36,8 @@ std::shared_ptr<const RE2> read_match(const Node& node) {
 }
 
 void read_row(const Node& node, Family& family) {
-  node.allow({"name", "match", "off", "tiers", "on", "flip", "default", "plain_prompts_only"});
+  node.allow(
+      {"name", "match", "off", "tiers", "on", "flip", "default", "plain_prompts_only", "restricts_sampling", "marks"});
   family.levels = {read_switch(node["off"])};
   for (const Node& tier : node["tiers"].items()) family.levels.push_back(read_switch(tier));
   family.levels.push_back(read_switch(node["on"]));
@@ -48,11 +49,25 @@ void read_row(const Node& node, Family& family) {
   if (node["flip"].is_set()) family.flips_head = node["flip"].choice({"tail", "head"}) == 1;
   node["default"].read(family.thinks_by_default);
   node["plain_prompts_only"].read(family.plain_prompts_only);
+  node["restricts_sampling"].read(family.restricts_sampling);
+  if (family.has_switch()) {
+    family.off_mark = family.levels.front().system;
+    family.on_mark = family.levels.back().system;
+  }
+  node["marks"].allow({"off", "on"});
+  node["marks"]["off"].read(family.off_mark);
+  node["marks"]["on"].read(family.on_mark);
 }
 
 void read_row(const Node& node, Server& server) {
-  node.allow({"name", "match", "budget", "kwargs", "hosted", "off", "on"});
+  node.allow({"name", "match", "budget", "messages_budget", "kwargs", "messages_kwargs", "adapter_with_base", "hosted",
+              "off", "on"});
   node["budget"].read(server.budget);
+  server.messages_budget = server.budget;
+  node["messages_budget"].read(server.messages_budget);
+  if (fold_name(server.messages_budget) == "none") server.messages_budget.clear();
+  node["messages_kwargs"].read(server.takes_kwargs_on_messages);
+  node["adapter_with_base"].read(server.names_adapters_with_base);
   node["hosted"].read(server.is_hosted);
   server.takes_kwargs = !server.is_hosted;
   node["kwargs"].read(server.takes_kwargs);

@@ -32,7 +32,10 @@ struct Family {
   std::vector<Switch> levels;             // Off, any tiers, and on. Empty if it has no switch.
   bool flips_head = false;                // A change of level loses the conversation's cache.
   bool thinks_by_default = true;
-  bool plain_prompts_only = false;  // Its template ignores the switch beside a system prompt or tools.
+  bool plain_prompts_only = false;  // Its template ignores the switch beside a system prompt, tools or documents.
+  bool restricts_sampling = false;  // Thinking rules out changed sampling settings and a forced tool.
+  std::string off_mark;             // Words with which a prompt itself switches thinking. Empty if there are none.
+  std::string on_mark;
 
   [[nodiscard]] bool has_switch() const { return !levels.empty(); }
   [[nodiscard]] size_t top_level() const { return levels.size() - 1; }
@@ -42,10 +45,13 @@ struct Family {
 struct Server {
   std::string name;
   std::shared_ptr<const re2::RE2> match;
-  std::string budget;  // The path of its limit on thinking tokens, if it has one.
+  std::string budget;           // The path of its limit on thinking tokens, if it has one.
+  std::string messages_budget;  // The same on /v1/messages.
   bool takes_kwargs = true;
-  bool is_hosted = false;  // It refuses fields that it does not know.
-  Switch off;              // For a family with kwargs: beside those, or in their place if it takes none.
+  bool takes_kwargs_on_messages = true;
+  bool names_adapters_with_base = false;  // It applies an adapter only if asked for "base:adapter".
+  bool is_hosted = false;                 // It refuses fields that it does not know.
+  Switch off;                             // For a family with kwargs: beside those, or in their place if it takes none.
   Switch on;
 
   [[nodiscard]] Family adapt(Family family) const;

@@ -1,19 +1,38 @@
-# How each family of models is told to think or not. The first family whose `match` is found in the model's name, in
-# any letter case, is used. A configuration's own `families` and `servers` have this shape too, and come first.
-# docs/reasoning.md explains the keys.
+# How each family of models is told to think or not. The first family whose `match` is found, in any letter case, in
+# the name of the model's weights, or else in the model's own name, is used. A configuration's own `families` and
+# `servers` have this shape too, and come first. docs/reasoning.md explains the keys.
 families:
   # Models that always or never think. They come first, because their names also match the families below.
   - name: none
-    match: 'qwen3.*(instruct|thinking|coder|embed|rerank)|qwq|deepseek.*(r1|coder|v2|v3($|-0324|-base))|kimi-?k2($|-)|magistral|ministral|gpt-5.*(pro|chat)'
+    match: "qwen-?3.*(instruct|thinking|coder|embed|rerank|-asr|-tts|guard|captioner|aligner)|(^|/)qwen3:(4|30)b$|qwq\
+      |deepseek.*(r1|coder|v2|v3($|:|-0324|-[a-z]))|deepseek-(ocr|vl|math|prover|llm|moe)\
+      |kimi-?k2($|-|:)|kimi-?k2\\.7-code|magistral|ministral|gpt-5.*(pro|chat)|claude-3([.-]5)?-(haiku|sonnet|opus)"
 
+  # Its template raises an error for `enable_thinking: false`, so off is its lowest effort.
+  - name: qwen3.8-2.4t
+    match: 'qwen-?3\.8.*2\.4t'
+    flip: head
+    off: {effort: low}
+    tiers: [{effort: medium}]
+    on: {effort: xhigh}
   - name: qwen3.8
     match: 'qwen-?3\.8'
     flip: head
     off: {kwargs: {enable_thinking: false}}
     tiers: [{kwargs: {enable_thinking: true}, effort: medium}]
     on: {kwargs: {enable_thinking: true}, effort: xhigh}
+  - name: qwen3.5-0.8b
+    match: 'qwen-?3\.5[-:_]0\.8b'
+    default: off
+    off: {kwargs: {enable_thinking: false}}
+    on: {kwargs: {enable_thinking: true}}
+  - name: qwen3.5
+    match: 'qwen-?3\.[5-9]'
+    off: {kwargs: {enable_thinking: false}}
+    on: {kwargs: {enable_thinking: true}}
   - name: qwen3
     match: 'qwen-?3'
+    marks: {off: /no_think, on: /think}
     off: {kwargs: {enable_thinking: false}}
     on: {kwargs: {enable_thinking: true}}
   - name: qwen4
@@ -47,6 +66,7 @@ families:
     on: {kwargs: {enable_thinking: true}, effort: high}
   - name: glm-4.5
     match: 'glm-?4\.[56]'
+    marks: {off: /nothink}
     flip: head
     off: {kwargs: {enable_thinking: false}}
     on: {kwargs: {enable_thinking: true}}
@@ -126,6 +146,14 @@ families:
   - name: smollm3
     match: 'smollm-?3'
     flip: head
+    marks: {off: /no_think, on: /think}
+    off: {kwargs: {enable_thinking: false}}
+    on: {kwargs: {enable_thinking: true}}
+
+  # Where the switch lies in these templates is not confirmed, so a change of mode is taken to lose the cache.
+  - name: enable-thinking
+    match: 'mimo-?v2|intern-?s1|(^|[^a-z])ling-?3|minicpm-?5|laguna'
+    flip: head
     off: {kwargs: {enable_thinking: false}}
     on: {kwargs: {enable_thinking: true}}
 
@@ -151,12 +179,14 @@ families:
     on: {effort: high}
   - name: claude
     match: 'claude-\w+-(4[.-][6-9]|5)'
+    restricts_sampling: true
     flip: head
     default: off
     off: {fields: {thinking.type: disabled}}
     on: {fields: {thinking.type: adaptive}}
   - name: claude-budget
     match: 'claude-(\w+-4|3[.-]7)'
+    restricts_sampling: true
     flip: head
     default: off
     off: {fields: {thinking.type: disabled}}
@@ -176,9 +206,13 @@ servers:
   - name: vllm
     match: '^vllm$'
     budget: thinking_token_budget
+    messages_budget: thinking.budget_tokens
   - name: sglang
     match: '^sglang$'
     budget: custom_params.thinking_budget
+    messages_budget: none
+    messages_kwargs: false
+    adapter_with_base: true
   - name: llama.cpp
     match: '^llamacpp$'
     budget: reasoning_budget_tokens

@@ -36,8 +36,9 @@ constexpr std::pair<std::string_view, std::string_view> kWhys[] = {
     {"follow_up", "A short follow-up keeps the mode of what it follows."},
     {"keeps_cache", "A change of mode would lose more of the conversation's cache than it is worth."},
     {"held_out", "It keeps the model's default, so that the saving can be measured."},
+    {"sampling", "This model refuses to think with the request's sampling settings or forced tool."},
 };
-static_assert(std::size(kWhys) == static_cast<size_t>(Why::kHeldOut) + 1);
+static_assert(std::size(kWhys) == static_cast<size_t>(Why::kSampling) + 1);
 
 }  // namespace
 

@@ -34,7 +34,8 @@ enum class Why : uint8_t {
   kToolLoop,
   kFollowUp,
   kKeepsCache,
-  kHeldOut
+  kHeldOut,
+  kSampling
 };
 
 enum class Outcome : uint8_t { kClientLeft, kAnswered, kRefused, kReplicaError, kStreamBroken };

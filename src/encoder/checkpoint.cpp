@@ -26,7 +26,7 @@ std::string plain_name(std::string name) {
 }  // namespace
 
 ModelConfig::ModelConfig(hub::Model& model)
-    : path_(model.file("config.json")), text_(read_text_file(path_, kMaxConfigBytes)) {
+    : path_(model.file("config.json")), text_(read_utf8_file(path_, kMaxConfigBytes)) {
   auto parsed = json::Document::parse(text_);
   if (!parsed) reject(parsed.error().what + ": " + parsed.error().cause);
   document_ = std::move(*parsed);

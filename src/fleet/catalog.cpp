@@ -21,53 +21,85 @@ std::vector<Listed> parse_listing(std::string_view body) {
   return listed;
 }
 
+// One replica's offer of one model.
+struct Catalog::Offer {
+  const config::Model* entry;
+  Listed facts;
+  const Replica* replica = nullptr;  // Null for a model that is scaled to nothing: it lacks capacity, but it exists.
+  std::string_view pool{};
+
+  [[nodiscard]] const config::Server& server(const config::Config& config) const {
+    const config::Server* found = config.servers.named(entry->server);
+    for (const std::string& clue : {facts.owner, replica->url.address.host}) {
+      if (found == nullptr) found = config.servers.detect(clue);
+    }
+    return found != nullptr ? *found : *config.servers.named("vllm");
+  }
+};
+
 Catalog::Catalog(const config::Config& config, const std::vector<Replica>& replicas) {
   for (const Replica& replica : replicas) replicas_.emplace(replica.id, replica);
+  std::vector<std::string> names;  // In the order of their first offers.
+  std::map<std::string, std::vector<Offer>> offers;
+  const auto note = [&](Offer offer) {
+    if (!offers.contains(offer.facts.name)) names.push_back(offer.facts.name);
+    offers[offer.facts.name].push_back(std::move(offer));
+  };
   for (const config::Model& entry : config.models) {
-    // A model that is scaled to nothing lacks capacity, but it exists.
-    if (entry.replicas.empty() && !entry.name.empty())
-      models_.push_back({{entry.name}, {}, {}, entry.api_key, entry.fallback, entry.tools, entry.images});
-    for (const Url& url : entry.replicas) {
-      const Replica& replica = *std::ranges::find(replicas, url, &Replica::url);
+    if (entry.replicas.empty() && !entry.name.empty()) note({&entry, {entry.name}});
+    for (size_t i = 0; i < entry.replicas.size(); ++i) {
+      const Replica& replica = *std::ranges::find(replicas, entry.replicas[i], &Replica::url);
+      const std::string_view pool = i < entry.pools.size() ? entry.pools[i] : config::kDefaultPool;
       if (entry.name.empty()) {
-        for (const Listed& listed : replica.listed) add(config, entry, listed, replica);
+        for (const Listed& listed : replica.listed) note({&entry, listed, &replica, pool});
       } else {
         const auto listed = std::ranges::find(replica.listed, entry.name, &Listed::name);
-        add(config, entry, listed != replica.listed.end() ? *listed : Listed{entry.name}, replica);
+        note({&entry, listed != replica.listed.end() ? *listed : Listed{entry.name}, &replica, pool});
       }
     }
   }
+  for (const std::string& name : names) add(config, offers[name]);
 }
 
-void Catalog::add(const config::Config& config, const config::Model& entry, const Listed& facts,
-                  const Replica& replica) {
-  auto model = std::ranges::find(models_, facts.name, &Model::name);
-  if (model == models_.end())
-    model = models_.insert(model, {facts, {}, {}, entry.api_key, entry.fallback, entry.tools, entry.images});
-  if (std::ranges::count(model->replicas, replica.id) == 0) model->replicas.push_back(replica.id);
-  const auto place = static_cast<size_t>(std::ranges::find(entry.replicas, replica.url) - entry.replicas.begin());
-  model->pools[replica.id] = place < entry.pools.size() ? entry.pools[place] : config::kDefaultPool;
-  if (!model->facts.context) model->facts.context = facts.context;
-  if (entry.context > 0) model->facts.context = entry.context;
-  // A replica that has listed the model says more about it than one that is yet to answer.
-  if (!model->family.name.empty() && (!model->facts.owner.empty() || facts.owner.empty())) return;
-  model->facts.owner = facts.owner;
-
-  const config::Family* family = config.families.named(entry.family);
+// A model can be served under any name, so the name of its weights comes first, and there the last folder.
+const config::Family* Catalog::family_of(const config::Config& config, const Offer& offer) const {
+  const Listed& facts = offer.facts;
+  const config::Family* family = config.families.named(offer.entry->family);
   if (const Model* parent = find(facts.parent); family == nullptr && parent != nullptr)
     family = config.families.named(parent->family.name);
-  for (const std::string& clue : {facts.name, facts.root}) {
+  for (const std::string& clue : {facts.root.substr(facts.root.rfind('/') + 1), facts.root, facts.name}) {
     if (family == nullptr && !clue.empty()) family = config.families.detect(clue);
   }
-  const config::Server* server = config.servers.named(entry.server);
-  for (const std::string& clue : {facts.owner, replica.url.address.host}) {
-    if (server == nullptr) server = config.servers.detect(clue);
+  return family;
+}
+
+void Catalog::add(const config::Config& config, std::span<const Offer> offers) {
+  // A replica that has listed the model says more about it than one that is yet to answer.
+  const Offer& best = *std::ranges::max_element(
+      offers, {}, [](const Offer& offer) { return std::pair(!offer.facts.root.empty(), !offer.facts.owner.empty()); });
+  const config::Family* family = family_of(config, best);
+  const config::Model& first = *offers[0].entry;
+  Model model{best.facts, {}, {}, first.fallback, first.tools, first.images};
+  model.kv_events = best.entry->kv_events;
+  std::map<std::pair<const config::Server*, const config::Model*>, std::shared_ptr<const Dialect>> dialects;
+  for (const Offer& offer : offers) {
+    if (!model.facts.context) model.facts.context = offer.facts.context;
+    if (offer.entry->context > 0) model.facts.context = offer.entry->context;
+    if (offer.replica == nullptr || model.dialects.contains(offer.replica->id)) continue;
+    if (family == nullptr) family = family_of(config, offer);
+    const config::Server& server = offer.server(config);
+    std::shared_ptr<const Dialect>& dialect = dialects[{&server, offer.entry}];
+    if (!dialect) {
+      dialect = std::make_shared<Dialect>(
+          Dialect{server, family != nullptr ? server.adapt(*family) : config::Family(), offer.entry->api_key});
+    }
+    model.replicas.push_back(offer.replica->id);
+    model.pools[offer.replica->id] = offer.pool;
+    model.dialects[offer.replica->id] = dialect;
+    model.sets_budget = model.sets_budget || (offer.entry->sets_budget && !server.budget.empty());
+    if (!model.family.has_switch()) model.family = dialect->family;
   }
-  if (server == nullptr) server = config.servers.named("vllm");
-  if (family != nullptr) model->family = server->adapt(*family);
-  if (entry.sets_budget) model->budget_field = server->budget;
-  model->is_hosted = server->is_hosted;
-  model->kv_events = entry.kv_events;
+  models_.push_back(std::move(model));
 }
 
 Catalog Catalog::for_tenant(const config::Tenant& tenant, const std::set<ReplicaId>& barred) const {
@@ -89,7 +121,12 @@ Catalog Catalog::for_tenant(const config::Tenant& tenant, const std::set<Replica
 }
 
 const Model* Catalog::find(std::string_view name) const {
-  const auto found = std::ranges::find(models_, name, &Model::name);
+  auto found = std::ranges::find(models_, name, &Model::name);
+  if (found == models_.end() && name.find(':') != std::string_view::npos) {
+    found = std::ranges::find_if(models_, [&](const Model& model) {
+      return model.is_adapter() && name == concat(model.facts.parent, ':', model.name());
+    });
+  }
   return found != models_.end() ? &*found : nullptr;
 }
 

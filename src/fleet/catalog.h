@@ -3,6 +3,7 @@
 
 #include <map>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -32,20 +33,28 @@ struct Replica {
   std::string endpoint;  // "ip:port", for Envoy. Empty until its name has been looked up.
 };
 
+// How one kind of server wants to be asked for one model. A model's replicas need not all be of one kind.
+struct Dialect {
+  config::Server server;
+  config::Family family;  // With its switches as this server takes them.
+  std::string api_key;
+};
+
 struct Model {
   Listed facts;
   config::Family family;  // Without a name if it is unknown.
   std::vector<ReplicaId> replicas;
-  std::string api_key;
   std::string fallback;
   std::optional<bool> tools;
   std::optional<bool> images;
-  std::string budget_field;  // Empty unless thinking gets a budget.
-  bool is_hosted = false;
+  bool sets_budget = false;  // Thinking gets a budget, on the replicas that take one.
   config::KvEvents kv_events;
   std::map<ReplicaId, std::string> pools;
+  std::map<ReplicaId, std::shared_ptr<const Dialect>> dialects;
 
   [[nodiscard]] const std::string& name() const { return facts.name; }
+  [[nodiscard]] const Dialect& dialect_of(ReplicaId replica) const { return *dialects.at(replica); }
+  [[nodiscard]] bool is_adapter() const { return !facts.parent.empty(); }
 };
 
 class Catalog {
@@ -59,12 +68,15 @@ class Catalog {
   // Only what a tenant is bound to. A replica that is `barred` is left out, but its model stays, without capacity.
   [[nodiscard]] Catalog for_tenant(const config::Tenant& tenant, const std::set<ReplicaId>& barred) const;
 
-  // Both give null when there is none.
+  // Both give null when there is none. An adapter is also found as "base:adapter".
   [[nodiscard]] const Model* find(std::string_view name) const;
   [[nodiscard]] const Model* served_by(ReplicaId replica) const;
 
  private:
-  void add(const config::Config& config, const config::Model& entry, const Listed& facts, const Replica& replica);
+  struct Offer;
+
+  void add(const config::Config& config, std::span<const Offer> offers);
+  [[nodiscard]] const config::Family* family_of(const config::Config& config, const Offer& offer) const;
 
   std::vector<Model> models_;
   std::map<ReplicaId, Replica> replicas_;

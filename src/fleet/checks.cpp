@@ -55,7 +55,7 @@ net::Task<net::Fetched> Checker::ask(std::string path, std::string body, Duratio
                      std::move(body),
                      timeout,
                      call_};
-  if (!model_.api_key.empty()) wanted.headers.add("authorization", "Bearer " + model_.api_key);
+  if (!dialect_.api_key.empty()) wanted.headers.add("authorization", "Bearer " + dialect_.api_key);
   co_return co_await net::fetch(pool_, wanted);
 }
 
@@ -86,13 +86,14 @@ net::Task<Finding> Checker::salt() {
 }
 
 net::Task<Finding> Checker::reasoning_switch() {
-  if (!model_.family.has_switch()) co_return Finding{{}, "its family has no switch, or is unknown"};
+  if (!dialect_.family.has_switch()) co_return Finding{{}, "its family has no switch, or is unknown"};
   const std::string plain = begin_chat(model_.name(), "Hello").end_object().take();
   const json::Document document = json::Document::parse(plain).or_throw();
   std::string tokens[2];
   for (size_t i = 0; i < 2; ++i) {
     json::Splice splice(document);
-    api::write_switch(api::Api::kChat, document.root(), model_.family.levels[i * model_.family.top_level()], splice);
+    api::write_switch(api::Api::kChat, document.root(), dialect_.family.levels[i * dialect_.family.top_level()],
+                      splice);
     for (const auto& [path, field] : kRenderers) {
       net::Task<net::Fetched> asking = ask(path, splice.text(), kShortWait);
       const net::Fetched reply = co_await asking;
@@ -105,7 +106,7 @@ net::Task<Finding> Checker::reasoning_switch() {
     if (tokens[i].empty()) co_return Finding{{}, "it has no /tokenize that takes messages, and no /apply-template"};
   }
   const bool differs = tokens[0] != tokens[1];
-  co_return Finding{differs, concat("as family ", model_.family.name, ", the prompt is ",
+  co_return Finding{differs, concat("as family ", dialect_.family.name, ", the prompt is ",
                                     differs ? "changed" : "the same either way; try another family")};
 }
 

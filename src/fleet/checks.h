@@ -15,9 +15,9 @@ struct Finding {
 // Its arguments must outlast it.
 class Checker {
  public:
-  Checker(net::ConnectionPool& pool, const Url& url, net::TlsContext tls, const Model& model,
+  Checker(net::ConnectionPool& pool, const Url& url, net::TlsContext tls, const Model& model, const Dialect& dialect,
           net::Call** call = nullptr)
-      : pool_(pool), url_(url), tls_(std::move(tls)), model_(model), call_(call) {}
+      : pool_(pool), url_(url), tls_(std::move(tls)), model_(model), dialect_(dialect), call_(call) {}
 
   net::Task<net::Fetched> ask(std::string path, std::string body, Duration timeout);
 
@@ -35,6 +35,7 @@ class Checker {
   const Url& url_;
   net::TlsContext tls_;
   const Model& model_;
+  const Dialect& dialect_;
   net::Call** call_;
 };
 

@@ -40,7 +40,7 @@ void Monitor::watch(const Catalog& catalog, const config::Config& config, net::T
   for (const Model& model : catalog.models()) {
     const auto shared = std::make_shared<Model>(model);
     for (const ReplicaId id : model.replicas) {
-      if (model.is_hosted || targets_.contains(id)) continue;
+      if (model.dialect_of(id).server.is_hosted || targets_.contains(id)) continue;
       const auto kept = before.extract(id);
       const auto& target = targets_[id] =
           kept ? kept.mapped() : std::make_shared<Target>(loop_, catalog.replicas().at(id));
@@ -104,7 +104,7 @@ net::Task<> Monitor::keep_reading(std::shared_ptr<Target> target) {
   bool checked_salts = false;
   for (Instant next_look; !target->retired;) {
     const std::shared_ptr<const Model> model = target->model;
-    Checker checker(pool_, target->replica.url, tls_, *model, target->calls);
+    Checker checker(pool_, target->replica.url, tls_, *model, model->dialect_of(id), target->calls);
     const net::Fetched metrics = co_await checker.ask("/metrics", "", kTimeout);
     const std::optional<Gauges> gauges = metrics.status == 200 ? parse_gauges(metrics.body) : std::nullopt;
     metrics.status > 0 ? take_reading(*target, gauges) : target->cache_loss.note_silence();
@@ -153,7 +153,7 @@ net::Task<> Monitor::tokenize(std::shared_ptr<Target> target, Witness witness) {
     if (body[key].is_set()) out.key(key).raw(body[key].raw());
   }
   const std::shared_ptr<const Model> model = target->model;
-  Checker checker(pool_, target->replica.url, tls_, *model, target->calls + 1);
+  Checker checker(pool_, target->replica.url, tls_, *model, model->dialect_of(target->replica.id), target->calls + 1);
   net::Task<net::Fetched> asking = checker.ask("/tokenize", out.end_object().take(), kTimeout);
   const net::Fetched answer = co_await asking;
   if (const auto reply = json::Document::parse(answer.body); reply && answer.status == 200) {

@@ -35,7 +35,7 @@ class ConnectionPool {
 };
 
 struct CallProblem {
-  enum class Kind : uint8_t { kUnreachable, kBroken, kTimeout };
+  enum class Kind : uint8_t { kUnreachable, kBroken, kTimeout, kNoMemory };  // The last is our own shortage.
 
   Kind kind;
   std::string detail;

@@ -32,28 +32,44 @@ Quotas::Account& Quotas::account_of(const config::Tenant& tenant, Instant now) {
   return account;
 }
 
-std::optional<Quotas::Refusal> Quotas::admit(const config::Tenant& tenant, size_t tokens, Instant now) {
-  if (!is_limited(tenant)) return std::nullopt;
+std::optional<Quotas::Refusal> Quotas::check_rates(const config::Tenant& tenant, const Account& account,
+                                                   size_t tokens) {
   const auto request_limit = static_cast<double>(tenant.requests_per_minute);
   const auto token_limit = static_cast<double>(tenant.tokens_per_minute);
-  const std::lock_guard lock(mutex_);
-  Account& account = account_of(tenant, now);
   // The other routers' latest requests are not known yet. Behind a balancer, each has had as many as this one.
   const auto others = static_cast<double>(account.others);
   const double unheard_requests = others * (account.own.requests - account.reported[0].requests);
   const double unheard_tokens = others * std::max(0.0, account.own.tokens - account.reported[0].tokens);
   // A prompt larger than a whole minute's allowance waits for all of it, and leaves a debt.
   const double lacking = account.tokens + std::min(static_cast<double>(tokens), token_limit) - token_limit;
-  if (tenant.concurrency > 0 && account.own.open + account.open_elsewhere >= tenant.concurrency)
-    return over(tenant.concurrency, "requests at a time", 1);
   if (request_limit > 0 && account.requests + unheard_requests + 1 > request_limit)
     return over(tenant.requests_per_minute, "requests a minute",
                 60 * (account.requests + 1 - request_limit) / request_limit);
   if (token_limit > 0 && lacking + unheard_tokens > 0)
     return over(tenant.tokens_per_minute, "tokens a minute", 60 * lacking / token_limit);
+  return std::nullopt;
+}
+
+std::optional<Quotas::Refusal> Quotas::open(const config::Tenant& tenant, Instant now) {
+  if (!is_limited(tenant)) return std::nullopt;
+  const std::lock_guard lock(mutex_);
+  Account& account = account_of(tenant, now);
+  if (tenant.concurrency > 0 && account.own.open + account.open_elsewhere >= tenant.concurrency)
+    return over(tenant.concurrency, "requests at a time", 1);
+  auto refusal = check_rates(tenant, account, 0);
+  if (!refusal) ++account.own.open;
+  return refusal;
+}
+
+std::optional<Quotas::Refusal> Quotas::charge(const config::Tenant& tenant, size_t tokens, Instant now) {
+  if (!is_limited(tenant)) return std::nullopt;
+  const std::lock_guard lock(mutex_);
+  Account& account = account_of(tenant, now);
+  if (auto refusal = check_rates(tenant, account, tokens)) return refusal;
   account.requests += 1;
   account.tokens += static_cast<double>(tokens);
-  account.own = {account.own.requests + 1, account.own.tokens + static_cast<double>(tokens), account.own.open + 1};
+  account.own.requests += 1;
+  account.own.tokens += static_cast<double>(tokens);
   return std::nullopt;
 }
 

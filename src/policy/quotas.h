@@ -24,8 +24,10 @@ class Quotas {
     double spent_tokens = 0;
   };
 
-  // What it admits must be released.
-  std::optional<Refusal> admit(const config::Tenant& tenant, size_t tokens, Instant now);
+  // A request is opened before its body is read, so that uploads count too, and is charged once its size is known.
+  // What was opened must be released.
+  std::optional<Refusal> open(const config::Tenant& tenant, Instant now);
+  std::optional<Refusal> charge(const config::Tenant& tenant, size_t tokens, Instant now);
   void release(const config::Tenant& tenant, double more_tokens);
 
   // For several routers, which call both in turn: what this one has used in all, and what the others have used since
@@ -45,6 +47,7 @@ class Quotas {
     std::array<Use, 2> reported;  // The last two times, the older first.
   };
 
+  static std::optional<Refusal> check_rates(const config::Tenant& tenant, const Account& account, size_t tokens);
   Account& account_of(const config::Tenant& tenant, Instant now);
 
   std::mutex mutex_;

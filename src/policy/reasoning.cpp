@@ -29,6 +29,14 @@ bool is_worth_a_flip(const Situation& situation, const classify::Outlook& outloo
   return std::abs(surplus) > lost;
 }
 
+// Anthropic's older models think only within a budget, which must be under the limit on their output.
+std::optional<size_t> fixed_budget_of(const config::Family& family) {
+  for (const auto& [path, value] : family.levels.back().fields) {
+    if (path == "thinking.budget_tokens") return parse_number<size_t>(value);
+  }
+  return std::nullopt;
+}
+
 // In `auto`, only the rows that the operator wrote count.
 bool is_by_table(const config::Reasoning& settings, ReasoningMode mode, const classify::Subject& subject) {
   return mode == ReasoningMode::kCategory ||
@@ -49,13 +57,17 @@ bool table_says(const config::Reasoning& settings, const classify::Subject& subj
 }
 
 std::optional<Choice> choose_without_reading(const Situation& situation) {
-  const auto& [settings, mode, route, view, family, earlier, goes_on] = situation;
+  const auto& [settings, mode, route, view, family, earlier, goes_on, is_clients_choice] = situation;
   if (!route.takes_switch) return Choice{{}, Why::kNoTemplate};
   if (mode == ReasoningMode::kPassthrough) return Choice{{}, Why::kPassthrough};
-  if (view.client_reasoning && !settings.override_client) return Choice{{}, Why::kClient};
-  if (!family.has_switch() || (family.plain_prompts_only && (view.has_system || view.has_tools)))
+  if (is_clients_choice && !settings.override_client) return Choice{{}, Why::kClient};
+  if (!family.has_switch() || (family.plain_prompts_only && (view.has_system || view.has_tools || view.has_documents)))
     return Choice{{}, Why::kNoSwitch};
   if (view.prefilled) return Choice{{}, Why::kPrefilled};
+  if (mode != ReasoningMode::kNever && family.restricts_sampling && view.changes_sampling)
+    return Choice{0, Why::kSampling};
+  if (mode != ReasoningMode::kNever && view.output_limit <= fixed_budget_of(family))
+    return Choice{0, Why::kOutputLimit};
   if (mode == ReasoningMode::kAlways) return Choice{family.top_level(), Why::kConfigured};
   if (mode == ReasoningMode::kNever) return Choice{0, Why::kConfigured};
   if (view.output_limit < settings.min_output_tokens) return Choice{0, Why::kOutputLimit};

@@ -18,8 +18,9 @@ struct Situation {
   const api::Route& route;
   const api::View& view;
   const config::Family& family;
-  std::optional<Choice> earlier;  // For the same conversation and model.
-  bool goes_on = false;           // It is a follow-up or part of a tool loop.
+  std::optional<Choice> earlier;   // For the same conversation and model.
+  bool goes_on = false;            // It is a follow-up or part of a tool loop.
+  bool is_clients_choice = false;  // By a field, or by a mark in the prompt.
 };
 
 // The choice, if it can be made without reading the text. Then the request need not wait for the encoder.

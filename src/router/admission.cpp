@@ -2,47 +2,81 @@
 
 namespace reckon::router {
 
-std::optional<policy::Quotas::Refusal> Admission::admit(size_t prompt_tokens, Instant now) {
+std::optional<policy::Quotas::Refusal> Admission::open(Instant now) {
   if (!has_tenant()) return std::nullopt;
-  auto refusal = router_.quotas.admit(*caller_.tenant, prompt_tokens, now);
-  if (!refusal) charged_ = prompt_tokens;
+  auto refusal = router_.quotas.open(*caller_.tenant, now);
+  is_open_ = !refusal;
   return refusal;
 }
 
-void Admission::settle(const Decision* decision, size_t events) {
-  if (!charged_) return;
-  const auto estimate = static_cast<int64_t>(*std::exchange(charged_, std::nullopt));
-  const bool was_sent = decision != nullptr && decision->attempts > 0;
-  const int64_t used =
-      was_sent ? decision->usage.input.value_or(estimate) + decision->usage.output.value_or(events) : 0;
-  router_.quotas.release(*caller_.tenant, static_cast<double>(used - estimate));
+std::optional<Error> Admission::check_background(const api::View& view) const {
+  if (!has_tenant() || !view.runs_in_background) return std::nullopt;
+  if (caller_.tenant->concurrency > 0) {
+    return Error{Fault::kBadInput, "this tenant cannot use `background`",
+                 "its limit on requests at a time could not be kept", "leave `background` out"};
+  }
+  if (caller_.tenant->tokens_per_minute > 0 && view.output_limit == SIZE_MAX) {
+    return Error{Fault::kBadInput, "a background response needs `max_output_tokens`",
+                 "that many tokens are charged to the tenant's limit", "set it, or leave `background` out"};
+  }
+  return std::nullopt;
 }
 
-Separation Admission::separation(const net::Head& head, const Payload& payload) const {
-  if (!has_tenant()) return {};
-  const config::Tenant& tenant = *caller_.tenant;
+std::optional<policy::Quotas::Refusal> Admission::charge(const api::View& view, Instant now) {
+  if (!has_tenant()) return std::nullopt;
+  const size_t reserved = view.runs_in_background && view.output_limit != SIZE_MAX ? view.output_limit : 0;
+  auto refusal = router_.quotas.charge(*caller_.tenant, view.prompt_tokens + reserved, now);
+  if (refusal) return refusal;
+  charged_prompt_ = view.prompt_tokens;
+  reserved_output_ = reserved;
+  return std::nullopt;
+}
+
+void Admission::settle(const Decision* decision, size_t events) {
+  if (!std::exchange(is_open_, false)) return;
+  const auto prompt = static_cast<int64_t>(charged_prompt_);
+  const auto reserved = static_cast<int64_t>(reserved_output_);
+  int64_t used = 0;
+  if (decision != nullptr && decision->attempts > 0) {
+    const bool was_taken = decision->status < 300 || decision->outcome == Outcome::kClientLeft;
+    const bool is_unfinished = reserved > 0 && was_taken && decision->usage.output.value_or(0) == 0;
+    used = is_unfinished ? prompt + reserved
+                         : decision->usage.input.value_or(prompt) + decision->usage.output.value_or(events);
+  }
+  router_.quotas.release(*caller_.tenant, static_cast<double>(used - prompt - reserved));
+}
+
+void Admission::read_scope(const net::Head& head, const Payload& payload) {
+  if (!has_tenant()) return;
   const json::Value body = payload.root();
-  std::string part;
-  if (tenant.scope == config::CacheScope::kWorkflow) part = head.get("x-workflow-id");
-  if (tenant.scope == config::CacheScope::kUser) {
+  if (caller_.tenant->scope == config::CacheScope::kWorkflow) user_or_workflow_ = head.get("x-workflow-id");
+  if (caller_.tenant->scope == config::CacheScope::kUser) {
     // A user whom the client names cannot pass for one who was vouched for.
     const std::string_view named = head.get("x-user-id");
-    part = caller_.user.empty()
-               ? concat("named ", named, ' ', body["user"].string(), ' ', body["metadata"]["user_id"].string())
-               : "known " + caller_.user;
+    user_or_workflow_ = caller_.user.empty() ? concat("named ", named, ' ', body["user"].string(), ' ',
+                                                      body["metadata"]["user_id"].string())
+                                             : "known " + caller_.user;
   }
-  const std::string owner = tenant.cache_owner();
-  Separation separation{policy::derive_salt(tenancy_.secret, owner, router_.orders.get("epoch/" + owner), part,
-                                            body["cache_salt"].string())};
-  if (payload.route().name == "responses")
-    separation.response_id =
-        policy::make_response_id(tenancy_.secret, tenant.name, router_.orders.get("epoch/tenant/" + tenant.name));
-  return separation;
+  clients_salt_ = body["cache_salt"].string();
+  stores_response_ = payload.route().name == "responses";
+  derive_separation();
+}
+
+Admission::Epochs Admission::read_epochs() const {
+  return {router_.orders.get("epoch/" + caller_.tenant->cache_owner()),
+          router_.orders.get("epoch/tenant/" + caller_.tenant->name)};
+}
+
+void Admission::derive_separation() {
+  const config::Tenant& tenant = *caller_.tenant;
+  epochs_ = read_epochs();
+  separation_.salt =
+      policy::derive_salt(tenancy_.secret, tenant.cache_owner(), epochs_[0], user_or_workflow_, clients_salt_);
+  if (stores_response_) separation_.response_id = policy::make_response_id(tenancy_.secret, tenant.name, epochs_[1]);
 }
 
 bool Admission::owns_response(std::string_view id) const {
-  return !has_tenant() || policy::is_response_of(id, tenancy_.secret, caller_.tenant->name,
-                                                 router_.orders.get("epoch/tenant/" + caller_.tenant->name));
+  return !has_tenant() || policy::is_response_of(id, tenancy_.secret, caller_.tenant->name, epochs_[1]);
 }
 
 }  // namespace reckon::router

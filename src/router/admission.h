@@ -17,20 +17,42 @@ class Admission {
   ~Admission() { settle(nullptr, 0); }
 
   [[nodiscard]] bool has_tenant() const { return caller_.tenant != nullptr; }
+  [[nodiscard]] bool is_bound_to_models() const { return has_tenant() && !caller_.tenant->models.empty(); }
   [[nodiscard]] double weight() const { return has_tenant() ? caller_.tenant->weight : 1; }
 
-  std::optional<policy::Quotas::Refusal> admit(size_t prompt_tokens, Instant now);
+  std::optional<policy::Quotas::Refusal> open(Instant now);  // Before the body is read.
+  // A background response ends without Reckon, so only its stated limit on output can be charged.
+  [[nodiscard]] std::optional<Error> check_background(const api::View& view) const;
+  std::optional<policy::Quotas::Refusal> charge(const api::View& view, Instant now);
   // Charges what the request really took. `events` stands in for a stream's output that was not counted.
   void settle(const Decision* decision, size_t events);
 
-  [[nodiscard]] Separation separation(const net::Head& head, const Payload& payload) const;
+  // Reads the user, workflow and salt that the client names. Call it before any of them is masked.
+  void read_scope(const net::Head& head, const Payload& payload);
+  [[nodiscard]] const Separation& separation() const { return separation_; }
   [[nodiscard]] bool owns_response(std::string_view id) const;
 
+  // Whether an operator has forgotten the tenant since the salt was derived.
+  [[nodiscard]] bool was_forgotten() const { return has_tenant() && epochs_ != read_epochs(); }
+  void derive_separation();
+
  private:
+  using Epochs = std::array<std::string, 2>;  // Of the cache's owner, and of the tenant.
+
+  [[nodiscard]] Epochs read_epochs() const;
+
   Router& router_;
   const config::Tenancy& tenancy_;
   policy::Caller caller_;
-  std::optional<size_t> charged_;
+  bool is_open_ = false;
+  size_t charged_prompt_ = 0;
+  size_t reserved_output_ = 0;
+
+  std::string user_or_workflow_;
+  std::string clients_salt_;
+  bool stores_response_ = false;
+  Epochs epochs_;
+  Separation separation_;
 };
 
 }  // namespace reckon::router

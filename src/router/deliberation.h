@@ -20,7 +20,7 @@ class Deliberation {
   };
 
   // Runs the screen on the question, if there is one and the configuration wants it read.
-  Deliberation(Router& router, const Snapshot& snapshot, TenantId tenant, const Payload& payload);
+  Deliberation(Router& router, const Snapshot& snapshot, SaltedTenant owner, const Payload& payload);
 
   [[nodiscard]] const api::Conversation& conversation() const { return conversation_; }
   [[nodiscard]] Inquiry* inquiry() const { return inquiry_.get(); }
@@ -39,11 +39,15 @@ class Deliberation {
   void learn(const Decision& decision) const;
 
  private:
+  [[nodiscard]] TenantLru<Precedent>::Key key_of(uint64_t conversation) const {
+    return {owner_.tenant, Random::mix(conversation ^ owner_.salt), owner_.salt};
+  }
   void set_price(const Terms& terms, Instant now, Decision& decision);
-  void settle(const Terms& terms, policy::Choice choice, const api::View& view, Decision& decision);
+  void settle(const Terms& terms, policy::Choice choice, const api::View& view,
+              const std::optional<std::string>& clients_choice, Decision& decision);
 
   Router& router_;
-  TenantId tenant_;
+  SaltedTenant owner_;
   api::Conversation conversation_;
   std::unique_ptr<Inquiry> inquiry_;
   std::optional<Precedent> precedent_;

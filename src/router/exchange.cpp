@@ -21,6 +21,10 @@ Error no_capacity(const fleet::Model& model, State why) {
   return {Fault::kNoCapacity, what, "none had room in time", "add replicas, or raise scheduling.queue_wait"};
 }
 
+Error no_such_response() {
+  return {Fault::kNotFound, "there is no such response", "", "use the id of one that this key's tenant has stored"};
+}
+
 }  // namespace
 
 Exchange::Exchange(Router& router, Arrival arrival)
@@ -60,6 +64,24 @@ void Exchange::identify() {
     decision_.tenant_name = caller->tenant->name;
   }
   admission_.emplace(router_, tenancy, std::move(*caller));
+  if (is_rehearsal() || match_.route->api == api::Api::kModels) return;
+  if (const auto refusal = admission_->open(arrival_.now)) refuse_over_limit(*refusal);
+}
+
+ByteBudget& Exchange::buffer() const {
+  if (is_refused() || is_preflight() || match_.route->api == api::Api::kModels)
+    return router_.buffer_shares.of_refused();
+  return config().tenancy.tenants.size() > 1 ? router_.buffer_shares.of(decision_.tenant) : router_.buffered;
+}
+
+size_t Exchange::largest_inline_body() const {
+  const bool may_scan = config().guards.strongest() != config::Action::kOff || !config().rules.empty();
+  return may_scan ? kLargestInlineGuardedBody : kLargestInlineBody;
+}
+
+void Exchange::refuse_over_limit(const policy::Quotas::Refusal& refusal) {
+  refuse(refusal.error);
+  answer_.headers.add("retry-after", concat(refusal.retry_after));
 }
 
 bool Exchange::admit() {
@@ -67,9 +89,10 @@ bool Exchange::admit() {
   if (config().audit.refuses_on_failure && router_.audit.is_failing()) {
     refuse({Fault::kNoCapacity, "the request cannot be audited", "the audit log cannot be written",
             "make room on its disk"});
-  } else if (const auto refusal = admission_->admit(payload_->view().prompt_tokens, arrival_.now)) {
-    refuse(refusal->error);
-    answer_.headers.add("retry-after", concat(refusal->retry_after));
+  } else if (const auto error = admission_->check_background(payload_->view())) {
+    refuse(*error);
+  } else if (const auto refusal = admission_->charge(payload_->view(), arrival_.now)) {
+    refuse_over_limit(*refusal);
   }
   return !is_refused();
 }
@@ -80,24 +103,29 @@ void Exchange::read(std::string body) {
   payload_ = std::make_unique<Payload>(*match_.route, arrival_.head.get("content-type"), std::move(body));
   if (const auto error = payload_->read(config().limits)) return refuse(*error);
   if (!admit()) return;
-  separation_ = admission_->separation(arrival_.head, *payload_);
+  admission_->read_scope(arrival_.head, *payload_);
+  const std::string& salt = admission_->separation().salt;
+  const SaltedTenant owner{decision_.tenant, hash64(salt.empty() ? payload_->root()["cache_salt"].raw() : salt)};
+  if (const std::string_view session = session_of(arrival_.head, payload_->root()); !session.empty())
+    session_ = hash64(session);
   if (!is_rehearsal())
     decision_.drift_tokens =
-        router_.drift.observe(decision_.tenant, decision_.tenant_name, payload_->root()["tools"], payload_->view());
+        router_.drift.observe(owner, decision_.tenant_name, payload_->root()["tools"], payload_->view());
 
-  deliberation_ = std::make_unique<Deliberation>(router_, *snapshot_, decision_.tenant, *payload_);
+  deliberation_ = std::make_unique<Deliberation>(router_, *snapshot_, owner, *payload_);
   canaries_.emplace(router_, config(), deliberation_->identity() != 0 ? deliberation_->identity() : arrival_.random);
   const std::string& question = deliberation_->conversation().question;
   const Inquiry* inquiry = deliberation_->inquiry();
-  if (inquiry != nullptr) account_->start_signals(*snapshot_, decision_.tenant, question);
+  if (inquiry != nullptr) account_->start_signals(*snapshot_, owner, question);
   search_ = policy::RuleSearch(
       config().rules, {payload_->view(), question, inquiry != nullptr ? inquiry->reading().language : "",
                        decision_.tenant_name, [this](std::string_view name) { return arrival_.head.get(name); }});
   if (config().guards.strongest() == config::Action::kOff && !search_.may_guard()) return;
   const bool waits =
       is_rehearsal() || (!config().shadow && (search_.needs_findings() || search_.may_enforce(config().guards)));
-  inspection_ = std::make_unique<Inspection>(*snapshot_, decision_.tenant, *payload_, arrival_.now,
-                                             waits ? arrival_.wake : nullptr);
+  inspection_ =
+      std::make_unique<Inspection>(*snapshot_, owner, *payload_, arrival_.now, waits ? arrival_.wake : nullptr);
+  if (const auto error = inspection_->refusal()) refuse(*error);
 }
 
 Step Exchange::advance(Instant now) {
@@ -107,7 +135,7 @@ Step Exchange::advance(Instant now) {
         if (const auto until = match_rule(now)) return Wait{*until};
         break;
       case Stage::kNeedsContent:
-        if (payload_->size() > kLargestInlineBody && changes_content()) return Work{[this] { edit_content(); }};
+        if (payload_->size() > largest_inline_body() && changes_content()) return Work{[this] { edit_content(); }};
         edit_content();
         break;
       case Stage::kNeedsModel: choose_model(); break;
@@ -181,6 +209,20 @@ void Exchange::edit_content() {
   }
 }
 
+// SGLang applies the adapter that `lora_path` names, whatever `model` says.
+Result<std::string> Exchange::wanted_model() const {
+  const api::View& view = payload_->view();
+  for (const std::string& name : view.adapters) {
+    if (admission_->is_bound_to_models() && catalog().find(name) == nullptr) return unknown_model(catalog(), name);
+  }
+  const fleet::Model* adapter = view.adapters.size() == 1 ? catalog().find(view.adapters[0]) : nullptr;
+  const fleet::Model* named = catalog().find(view.model);
+  const bool applies = adapter != nullptr && adapter->is_adapter() && !adapter->replicas.empty() &&
+                       adapter->dialect_of(adapter->replicas[0]).server.names_adapters_with_base &&
+                       (named == nullptr || named->name() == adapter->facts.parent);
+  return applies ? adapter->name() : view.model;
+}
+
 void Exchange::choose_model() {
   if (match_.route->api == api::Api::kModels) {
     auto answer = models_answer(catalog(), match_.id);
@@ -191,21 +233,22 @@ void Exchange::choose_model() {
     return;
   }
   const api::View& view = payload_->view();
-  Itinerary::Wish wish{.model = view.model,
+  Result<std::string> wanted = wanted_model();
+  if (!wanted) return refuse(wanted.error());
+  Itinerary::Wish wish{.model = std::move(*wanted),
                        .needs = {view.prompt_tokens + (view.output_limit != SIZE_MAX ? view.output_limit : 0),
                                  view.has_tools, view.has_media},
                        .names_stored_response = !stored_response().empty()};
   if (wish.names_stored_response) wish.owner = router_.owner_of(decision_, stored_response(), catalog());
-  if (wish.names_stored_response && !wish.owner && !admission_->owns_response(stored_response())) {
-    return refuse(
-        {Fault::kNotFound, "there is no such response", "", "use the id of one that this key's tenant has stored"});
-  }
+  if (wish.names_stored_response && !wish.owner && !admission_->owns_response(stored_response()))
+    return refuse(no_such_response());
   if (config().mimics_vsr && wish.model == "MoM") wish.model.clear();
   wish.preferred = deliberation_->bound_model();
-  if (rule_ != nullptr && !rule_->model.name.empty() && !config().shadow) {
+  // Fetching or cancelling a stored response sends no prompt, so no rule's model applies.
+  if (rule_ != nullptr && !rule_->model.name.empty() && !config().shadow && match_.id.empty()) {
     if (rule_->forces_model) wish.model = rule_->model.name;
     if (wish.preferred.empty()) wish.preferred = rule_->model.name;
-    wish.may_fall_back = !rule_->forces_model;
+    wish.is_forced = rule_->forces_model;
   }
   auto itinerary = Itinerary::plan(catalog(), std::move(wish));
   if (!itinerary) return refuse(itinerary.error());
@@ -239,11 +282,10 @@ schedule::Demand Exchange::make_demand() {
   const fleet::Model& model = itinerary_->model();
   const api::View& view = payload_->view();
   schedule::Demand demand = itinerary_->demand(config().retries.attempts);
-  const uint64_t owner =
-      hash64(separation_.salt.empty() ? payload_->root()["cache_salt"].raw() : separation_.salt, hash64(model.name()));
+  const std::string& salt = admission_->separation().salt;
+  const uint64_t owner = hash64(salt.empty() ? payload_->root()["cache_salt"].raw() : salt, hash64(model.name()));
   api::Prefix prefix = api::read_prefix(*match_.route, payload_->root(),
                                         model.family.flips_head ? hash64(decision_.reasoning, owner) : owner);
-  const std::string_view session = session_of(arrival_.head, payload_->root());
   demand.tenant = decision_.tenant;
   demand.prompt_tokens =
       std::max<size_t>(prefix.blocks.empty() ? 1 : prefix.blocks.back().end,
@@ -251,18 +293,27 @@ schedule::Demand Exchange::make_demand() {
   demand.blocks = std::move(prefix.blocks);
   demand.opening = prefix.opening;
   demand.head = prefix.head;
-  demand.session = session.empty() ? 0 : hash64(session, owner);
+  demand.session = session_ == 0 ? 0 : Random::mix(session_ ^ owner);
   demand.adapter = model.facts.parent.empty() ? 0 : hash64(model.name());
   demand.is_later_turn = prefix.is_later_turn;
   demand.streams = view.streams && arrival_.sees_reply_body;
   demand.thinks = decision_.shadow ? model.family.thinks_by_default : decision_.thinks;
-  demand.output_limit = match_.route->api == api::Api::kOther ? 1 : view.output_limit;
+  demand.output_limit = match_.route->api == api::Api::kOther && !match_.route->generates ? 1 : view.output_limit;
   demand.is_rehearsal = is_rehearsal();
   demand.weight = admission_->weight();
   if (arrival_.is_offered)
     std::erase_if(demand.candidates, [&](ReplicaId id) { return !arrival_.is_offered(catalog().replicas().at(id)); });
   if (!decision_.shadow) canaries_->steer(demand, model, decision_);
   return demand;
+}
+
+// A request that was waiting when its tenant was forgotten goes on as one that came afterwards.
+bool Exchange::start_over_if_forgotten() {
+  if (!admission_->was_forgotten()) return false;
+  admission_->derive_separation();
+  lease_.reset();
+  if (!stored_response().empty()) refuse(no_such_response());
+  return true;
 }
 
 std::optional<Step> Exchange::find_replica(Instant now) {
@@ -273,6 +324,7 @@ std::optional<Step> Exchange::find_replica(Instant now) {
   const schedule::Placement placement = lease_->check(now, wait.until);
   if (placement.state == State::kQueued) return wait;
   if (placement.state == State::kPlaced) {
+    if (start_over_if_forgotten()) return std::nullopt;
     Send send = prepare_attempt(placement);
     if (arrival_.fallbacks > 0 && decision_.attempts == 1) send.fallbacks = fallbacks(now);
     return send;
@@ -297,12 +349,23 @@ void Exchange::note_placement(const schedule::Placement& placement) {
 Send Exchange::prepare_attempt(const schedule::Placement& placement) {
   note_placement(placement);
   const fleet::Model& model = itinerary_->model();
+  const fleet::Dialect& dialect = model.dialect_of(replica_);
+  const Edits edits{model,
+                    dialect,
+                    deliberation_->edit(),
+                    asks_for_usage(),
+                    admission_->separation(),
+                    !itinerary_->wish().is_forced && !itinerary_->has_fallen_back(),
+                    may_enable_thinking_};
+  enabled_thinking_ = payload_->enables_thinking(edits);
+  if (const std::optional<size_t> level = edits.reasoning.level) {
+    const bool is_written = dialect.family.has_switch() && (level == 0 || may_enable_thinking_);
+    decision_.reasoning = is_written ? dialect.family.label(*level) : "";
+  }
   Send send{&snapshot_->catalog.replicas().at(replica_),
-            headers_for_replica(arrival_.head, decision_, is_preflight() ? "" : model.api_key,
+            headers_for_replica(arrival_.head, decision_, is_preflight() ? "" : dialect.api_key,
                                 !config().tenancy.tenants.empty()),
-            payload_->edited(
-                {model.name(), deliberation_->edit(), asks_for_usage(), model.is_hosted ? Separation() : separation_}),
-            model.name()};
+            payload_->edited(edits), model.name()};
   const bool can_tokenize = (match_.route->api == api::Api::kChat || match_.route->api == api::Api::kCompletions) &&
                             !payload_->view().has_media;
   if (can_tokenize && placement.visit != 0 && payload_->size() < kMiB && router_.monitor != nullptr &&
@@ -322,7 +385,9 @@ std::vector<const fleet::Replica*> Exchange::fallbacks(Instant now) {
   std::vector<const fleet::Replica*> replicas;
   for (const ReplicaId id : ids) {
     const fleet::Replica& other = catalog().replicas().at(id);
-    if (other.url.prefix == catalog().replicas().at(replica_).url.prefix) replicas.push_back(&other);
+    const fleet::Model& model = itinerary_->model();
+    const bool takes_same_body = &model.dialect_of(id) == &model.dialect_of(replica_);
+    if (takes_same_body && other.url.prefix == catalog().replicas().at(replica_).url.prefix) replicas.push_back(&other);
   }
   return replicas;
 }
@@ -337,7 +402,9 @@ bool Exchange::asks_for_usage() const {
 // Whether a reload has brought replicas that this request's snapshot lacks, perhaps in place of its own.
 bool Exchange::has_new_replicas() const {
   const auto latest = router_.snapshot();
-  const bool is_known = std::ranges::count(latest->config.tenancy.names(), decision_.tenant_name) > 0;
+  const config::Tenancy& tenancy = latest->config.tenancy;
+  const bool is_known =
+      admission_->has_tenant() ? tenancy.named(decision_.tenant_name) != nullptr : tenancy.tenants.empty();
   return is_known && std::ranges::any_of(latest->catalog_for(decision_.tenant).replicas(), [&](const auto& entry) {
            return !catalog().replicas().contains(entry.first);
          });

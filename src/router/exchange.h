@@ -48,7 +48,11 @@ class Exchange {
   // The way in (exchange.cpp). Call read() or refuse(), and then advance() until there is an Answer or a reply.
   [[nodiscard]] bool is_refused() const { return stage_ == Stage::kAnswered; }  // By its head alone, before read().
   void read(std::string body);  // Takes time in proportion to the body, and may run on another thread.
-  [[nodiscard]] size_t held_request_bytes() const { return payload_ ? payload_->held_bytes() : 0; }
+  [[nodiscard]] size_t held_request_bytes() const {
+    return (payload_ ? payload_->held_bytes() : 0) + (inspection_ ? inspection_->held_bytes() : 0);
+  }
+  [[nodiscard]] ByteBudget& buffer() const;  // The caller's share.
+  [[nodiscard]] size_t largest_inline_body() const;
   void refuse(const Error& error);
   Step advance(Instant now);
 
@@ -63,9 +67,17 @@ class Exchange {
   void forbid_retries() { may_retry_ = false; }
   [[nodiscard]] bool may_retry() const { return may_retry_; }
 
+  // A body that is passed on piece by piece cannot have its masked values restored.
+  [[nodiscard]] bool needs_whole_reply(const net::Head& head) const { return restores() && head.status < 300; }
+  void pass_body(std::string_view bytes) { reply_ends_.add(bytes); }
+  void reply_was_too_large(Instant now);  // In place of attempt_failed(), if it needs the whole.
+
   // A stream of events. Call begin_reply() before the client gets its first byte.
   void open_stream();
   void pass_stream(std::string_view bytes, std::string& out, Instant now);
+  // If the stream has begun with an error, that stands for the replica's whole reply. Then advance() again.
+  [[nodiscard]] bool stream_began_with_error() const { return stream_ && stream_->error() && !stream_->has_output(); }
+  void take_stream_error(net::Head head, Instant now);
   [[nodiscard]] size_t held_stream_bytes() const { return stream_ ? stream_->held_bytes() : 0; }
 
   // Ends a reply that has begun. A stream that is incomplete gets the API's error event in `out`.
@@ -84,6 +96,9 @@ class Exchange {
   [[nodiscard]] bool is_preflight() const { return arrival_.head.method == "OPTIONS"; }
   void identify();
   bool admit();
+  void refuse_over_limit(const policy::Quotas::Refusal& refusal);
+  [[nodiscard]] Result<std::string> wanted_model() const;
+  bool start_over_if_forgotten();
   [[nodiscard]] config::Guards guards() const;
   std::optional<Instant> match_rule(Instant now);
   [[nodiscard]] bool changes_content() const;
@@ -121,7 +136,7 @@ class Exchange {
   api::RouteMatch match_{};
   std::unique_ptr<Payload> payload_;
   std::optional<Admission> admission_;
-  Separation separation_;
+  uint64_t session_ = 0;  // A hash of the one that the client names, taken before any masking.
   std::optional<Canaries> canaries_;
   policy::RuleSearch search_;
   const config::Rule* rule_ = nullptr;
@@ -134,8 +149,11 @@ class Exchange {
   ReplicaId replica_{};
   std::string_view retry_cause_;
   bool may_retry_ = true;
+  bool enabled_thinking_ = false;  // In the last attempt.
+  bool may_enable_thinking_ = true;
 
   Answer answer_;  // What the client gets unless a later attempt does better.
+  api::ReplyEnds reply_ends_;
   std::optional<api::StreamReader> stream_;
   std::unique_ptr<api::StreamRestorer> restorer_;
   bool has_first_token_ = false;

@@ -1,6 +1,7 @@
 // A request's way out: retry, stream the reply, account.
 #include "api/errors.h"
 #include "base/text.h"
+#include "net/request.h"
 #include "router/exchange.h"
 #include "router/headers.h"
 
@@ -15,7 +16,14 @@ constexpr size_t kEventsPerReport = 32;
 
 constexpr std::string_view kUnreachable = "unreachable";
 
-bool is_replicas_failure(int status) { return status == 500 || (status >= 502 && status <= 504); }
+bool is_replicas_failure(int status) { return status == 500 || status == 502 || status == 504; }
+// A full queue says nothing of a replica's health. Anthropic's status for it is 529.
+bool is_busy(int status) { return status == 503 || status == 529; }
+
+std::optional<Verdict> verdict_of(int status) {
+  if (is_busy(status)) return std::nullopt;
+  return is_replicas_failure(status) ? Verdict::kFailed : Verdict::kServed;
+}
 
 // The replica's address stays out of it: that is for the operator, in the log and the audit record.
 Error describe(const net::CallProblem& problem) {
@@ -26,6 +34,7 @@ Error describe(const net::CallProblem& problem) {
     case Kind::kTimeout:
       return {Fault::kUpstreamTimeout, "the replica was silent for too long", "",
               "try again, or raise timeouts.reply and timeouts.stream_idle"};
+    case Kind::kNoMemory: return net::memory_is_full();
     case Kind::kBroken: break;
   }
   return {Fault::kUpstream, "the replica failed before its answer was complete", problem.detail, "try again"};
@@ -36,6 +45,10 @@ Error describe(const net::CallProblem& problem) {
 void Exchange::retry_or_answer(Answer answer, std::string_view cause, bool costs_budget) {
   lease_.reset();
   stream_.reset();
+  restorer_.reset();
+  decision_.first_token.reset();
+  has_first_token_ = false;
+  reported_events_ = 0;
   answer_ = std::move(answer);
   retry_cause_ = cause;
   if (cause != kUnreachable) itinerary_->mark_reached();
@@ -47,11 +60,13 @@ void Exchange::retry_or_answer(Answer answer, std::string_view cause, bool costs
 }
 
 void Exchange::attempt_failed(const net::CallProblem& problem, Instant now) {
+  if (problem.kind == Kind::kNoMemory) {
+    lease_->end(std::nullopt, now);
+    stream_.reset();
+    return refuse(describe(problem));
+  }
   const bool unreachable = problem.kind == Kind::kUnreachable;
   lease_->end(unreachable ? Verdict::kUnreachable : Verdict::kFailed, now);
-  decision_.first_token.reset();
-  has_first_token_ = false;
-  reported_events_ = 0;
   std::string_view cause = problem.kind == Kind::kTimeout ? "timeout" : "broken";
   if (unreachable) cause = kUnreachable;
   // A request that reached nobody has put no load on the fleet.
@@ -72,11 +87,17 @@ void Exchange::served_instead(const fleet::Replica& fallback, Instant now) {
 }
 
 void Exchange::take_whole_reply(const net::Head& head, std::string body, Instant now) {
-  const bool failed = is_replicas_failure(head.status);
   if (head.status < 300) take_facts(api::read_reply(match_.route->api, body));
-  lease_->end(failed ? Verdict::kFailed : Verdict::kServed, now, counts());
+  lease_->end(verdict_of(head.status), now, counts());
   Answer answer{head.status, headers_for_client(head), std::move(body)};
-  if (failed) return retry_or_answer(std::move(answer), "status", /*costs_budget=*/true);
+  // A busy replica has done no work for the request, so trying another adds no load.
+  if (is_replicas_failure(head.status) || is_busy(head.status))
+    return retry_or_answer(std::move(answer), "status", /*costs_budget=*/!is_busy(head.status));
+  if (head.status == 400 && enabled_thinking_) {
+    may_enable_thinking_ = false;
+    itinerary_->try_again(replica_);
+    return retry_or_answer(std::move(answer), "switch", /*costs_budget=*/false);
+  }
   if (head.status == 404 && itinerary_->is_searching())
     return retry_or_answer(std::move(answer), "search", /*costs_budget=*/false);
 
@@ -84,6 +105,22 @@ void Exchange::take_whole_reply(const net::Head& head, std::string body, Instant
   answer_ = std::move(answer);
   decision_.outcome = Outcome::kAnswered;
   stage_ = Stage::kAnswered;
+}
+
+void Exchange::take_stream_error(net::Head head, Instant now) {
+  api::StreamError error = *stream_->error();
+  stream_.reset();
+  head.status = error.status;
+  for (net::Header& header : head.headers) {
+    if (same_ignoring_case(header.name, "content-type")) header.value = "application/json";
+  }
+  take_whole_reply(head, std::move(error.body), now);
+}
+
+void Exchange::reply_was_too_large(Instant now) {
+  lease_->end(std::nullopt, now);
+  refuse({Fault::kUpstream, "the reply is too large to have its masked values restored",
+          "it passes limits.reply_buffer", "ask for a stream, or raise that limit"});
 }
 
 void Exchange::open_stream() {
@@ -117,6 +154,7 @@ void Exchange::pass_stream(std::string_view bytes, std::string& out, Instant now
   const size_t before = out.size();
   stream_->pass(bytes, out);
   restore_events(out, before, stream_->has_ended());
+  if (stream_began_with_error()) return;
   if (!decision_.first_token && stream_->events() > 0) {
     decision_.first_token = now - arrival_.now;
   }
@@ -138,15 +176,18 @@ void Exchange::end_reply(const std::optional<net::CallProblem>& problem, std::st
     const net::CallProblem cut_short{Kind::kBroken, "its stream ended without a last event"};
     out += api::error_event(match_.route->api, describe(problem.value_or(cut_short)), stream_->events());
   }
-  if (stream_) take_facts(stream_->facts());
-  lease_->end(complete && !is_replicas_failure(decision_.status) ? Verdict::kServed : Verdict::kFailed, now, counts());
+  take_facts(stream_ ? stream_->facts() : reply_ends_.read(match_.route->api));
+  std::optional<Verdict> verdict = Verdict::kFailed;
+  if (complete) verdict = verdict_of(stream_ && stream_->error() ? stream_->error()->status : decision_.status);
+  if (!complete && problem && problem->kind == Kind::kNoMemory) verdict.reset();
+  lease_->end(verdict, now, counts());
   decision_.outcome = complete ? Outcome::kAnswered : Outcome::kStreamBroken;
   if (decision_.status >= 500 || (stream_ && stream_->reported_error())) decision_.outcome = Outcome::kReplicaError;
 }
 
 void Exchange::take_facts(const api::ReplyFacts& facts) {
   if (match_.id.empty()) decision_.usage = facts.usage;  // Fetching a stored response spends no tokens.
-  if (!facts.response_id.empty()) {
+  if (!facts.response_id.empty() && !admission_->was_forgotten()) {
     router_.remember_owner(decision_, facts.response_id);
     if (match_.id.empty()) deliberation_->remember_response(facts.response_id);
     if (originals_) router_.remember_originals(decision_.tenant, facts.response_id, originals_);
@@ -155,6 +196,8 @@ void Exchange::take_facts(const api::ReplyFacts& facts) {
 
 void Exchange::add_own_headers(net::HeaderBlock& headers) const {
   headers.add("x-request-id", decision_.request_id);
+  // Anthropic's SDK reads this name.
+  if (api::error_style(arrival_.head.target) == api::Api::kMessages) headers.add("request-id", decision_.request_id);
   if (decision_.guards.effect > GuardEffect::kFlagged) headers.add("x-reckon-guard", name_of(decision_.guards.effect));
   if (decision_.guards.unchecked_bytes > 0) headers.add("x-reckon-unchecked", concat(decision_.guards.unchecked_bytes));
   if (decision_.attempts == 0 || is_preflight()) return;
@@ -172,10 +215,9 @@ void Exchange::add_own_headers(net::HeaderBlock& headers) const {
 void Exchange::close(Instant now) {
   watch_guards();
   if (stream_) take_facts(stream_->facts());
-  if (lease_)
-    lease_->end(
-        stream_ && stream_->has_ended() && !stream_->reported_error() ? std::optional(Verdict::kServed) : std::nullopt,
-        now, counts());
+  if (lease_ && stream_ && stream_->has_ended())
+    lease_->end(verdict_of(stream_->error() ? stream_->error()->status : decision_.status), now, counts());
+  if (lease_) lease_->end(std::nullopt, now);
   if (stream_) {
     // SDKs hang up on the last event, which can be before the replica's last byte.
     if (decision_.outcome == Outcome::kClientLeft && stream_->has_ended()) {
@@ -184,7 +226,7 @@ void Exchange::close(Instant now) {
   }
   if (decision_.status == Decision().status) decision_.outcome = Outcome::kClientLeft;
   decision_.duration = now - arrival_.now;
-  if (deliberation_) deliberation_->learn(decision_);
+  if (deliberation_ && !admission_->was_forgotten()) deliberation_->learn(decision_);
   if (canaries_) canaries_->judge(decision_);
   if (admission_) admission_->settle(&decision_, stream_ ? stream_->events() : 0);
   std::exchange(account_, nullptr)->settle(std::move(decision_));

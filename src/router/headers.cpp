@@ -8,7 +8,9 @@
 namespace reckon::router {
 namespace {
 
-bool is_ours(std::string_view name) { return name == "x-request-id" || name.starts_with("x-reckon-"); }
+bool is_ours(std::string_view name) {
+  return name == "x-request-id" || name == "request-id" || name.starts_with("x-reckon-");
+}
 
 // The body is sent decoded and the reply has to be read. The next four make some servers serve another route.
 bool stays_behind(std::string_view name) {

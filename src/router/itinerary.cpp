@@ -36,6 +36,12 @@ Result<Itinerary> Itinerary::plan(const fleet::Catalog& catalog, Wish wish) {
   }
   // A stored response outranks the model's name: a fallback may have made it.
   if (wish.owner && std::ranges::count(model->replicas, *wish.owner) == 0) {
+    if (wish.is_forced) {
+      return Error{
+          Fault::kBadInput, "the request cannot go on from its previous_response_id",
+          concat("a rule sends it to the model ", quote(model->name()), ", and another model holds that response"),
+          "send the whole conversation in `input`, without previous_response_id"};
+    }
     if (const fleet::Model* owners = catalog.served_by(*wish.owner)) {
       model = owners;
     } else {
@@ -46,7 +52,7 @@ Result<Itinerary> Itinerary::plan(const fleet::Catalog& catalog, Wish wish) {
 }
 
 const fleet::Model* Itinerary::next_model() const {
-  if (wish_.owner || !wish_.may_fall_back) return nullptr;
+  if (wish_.owner || wish_.is_forced) return nullptr;
   if (is_searching() && wish_.model.empty()) {
     const auto next = std::ranges::find_if(
         catalog_->models(), [&](const fleet::Model& m) { return std::ranges::count(visited_, &m) == 0; });
@@ -72,6 +78,8 @@ bool Itinerary::can_go_on(size_t most_attempts) const {
 }
 
 void Itinerary::mark_tried(ReplicaId replica) { tried_.push_back(replica); }
+
+void Itinerary::try_again(ReplicaId replica) { std::erase(tried_, replica); }
 
 bool Itinerary::move_to_next_model() {
   const fleet::Model* next = next_model();

@@ -21,7 +21,7 @@ class Itinerary {
     bool names_stored_response = false;
     std::optional<ReplicaId> owner;  // Of that response, if it is remembered.
     std::string preferred;           // For Reckon's choice, if it fits.
-    bool may_fall_back = true;
+    bool is_forced = false;          // By a rule: no other model may get the request.
   };
 
   // The catalog must outlast it. Fails if there is no such model.
@@ -39,6 +39,7 @@ class Itinerary {
   [[nodiscard]] bool can_go_on(size_t most_attempts) const;
 
   void mark_tried(ReplicaId replica);
+  void try_again(ReplicaId replica);            // The attempt failed for a reason that is not the replica's.
   void mark_reached() { reached_any_ = true; }  // Replicas that are down could now only give a worse answer.
   bool move_to_next_model();
 

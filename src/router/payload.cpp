@@ -15,6 +15,8 @@ constexpr std::string_view kSteeringFields[] = {"priority",
                                                 "kv_transfer_params",
                                                 "vllm_xargs.kv_transfer_params",
                                                 "vllm_xargs.kv_cache_report_mode",
+                                                "sampling_params.extra_args.kv_transfer_params",
+                                                "disagg_prefill_dp_rank",
                                                 "bootstrap_host",
                                                 "bootstrap_port",
                                                 "bootstrap_room",
@@ -48,27 +50,67 @@ api::Passages Payload::passages() const {
                                              : api::find_passages(root());
 }
 
+void Payload::write_model(const Edits& edits, json::Splice& splice) const {
+  const fleet::Model& model = edits.model;
+  const bool needs_base = model.is_adapter() && edits.dialect.server.names_adapters_with_base;
+  const std::string name = needs_base ? concat(model.facts.parent, ':', model.name()) : model.name();
+  if (view_.model != name) splice.set("model", json::quoted(name));
+  // This route has no `model` of its own.
+  if (needs_base && route_.path == api::kSglangGenerate) {
+    splice.set("lora_path", json::quoted(model.name()));
+  } else if (!edits.keeps_adapters && !view_.adapters.empty()) {
+    splice.remove("lora_path");
+  }
+}
+
+bool Payload::needs_thinking_type(const Edits& edits) const {
+  const config::Family& family = edits.dialect.family;
+  return route_.api == api::Api::kMessages && !edits.dialect.server.takes_kwargs_on_messages &&
+         edits.reasoning.level < family.levels.size() && edits.reasoning.level &&
+         !family.levels[*edits.reasoning.level].kwargs.empty();
+}
+
+bool Payload::enables_thinking(const Edits& edits) const {
+  return needs_thinking_type(edits) && edits.reasoning.level > 0 && edits.may_enable_thinking;
+}
+
+void Payload::write_reasoning(const Edits& edits, json::Splice& splice) const {
+  const auto& [level, budget] = edits.reasoning;
+  if (!level || !edits.dialect.family.has_switch()) return;
+  if (view_.client_reasoning) api::clear_client_reasoning(root(), splice);
+  api::write_switch(route_.api, root(), edits.dialect.family.levels[*level], splice);
+  if (needs_thinking_type(edits) && (level == 0 || edits.may_enable_thinking))
+    api::write_thinking_type(level > 0, view_, splice);
+  if (budget > 0) api::write_budget(route_.api, edits.dialect.server, budget, view_, splice);
+}
+
+// A hosted API refuses fields that it does not know, so it gets neither the tenant's salt nor the client's.
+void Payload::write_separation(const Edits& edits, json::Splice& splice) const {
+  const auto& [salt, response_id] = edits.separation;
+  if (salt.empty()) return;
+  for (const std::string_view path : kSteeringFields) {
+    if (json::find(root(), path).exists()) splice.remove(path);
+  }
+  if (edits.dialect.server.is_hosted) {
+    if (root()["cache_salt"].exists()) splice.remove("cache_salt");
+    return;
+  }
+  if (!route_.name.ends_with("tokenize")) splice.set("cache_salt", json::quoted(salt));
+  if (!response_id.empty()) splice.set("request_id", json::quoted(response_id));
+}
+
 std::vector<std::string_view> Payload::edited(const Edits& edits) {
   const std::string_view bytes = bytes_;
   if (form_model_) {
     const auto begin = static_cast<size_t>(form_model_->data() - bytes.data());
-    return {bytes.substr(0, begin), edits.model, bytes.substr(begin + form_model_->size())};
+    return {bytes.substr(0, begin), edits.model.name(), bytes.substr(begin + form_model_->size())};
   }
   if (route_.body != api::BodyKind::kJson) return {bytes};
   json::Splice& splice = splice_.emplace(document_);
-  if (view_.model != edits.model) splice.set("model", json::quoted(edits.model));
-  if (edits.reasoning.setting != nullptr) {
-    if (view_.client_reasoning) api::clear_client_reasoning(document_.root(), splice);
-    api::write_switch(route_.api, root(), *edits.reasoning.setting, splice);
-    if (edits.reasoning.budget > 0) splice.set(edits.reasoning.budget_field, concat(edits.reasoning.budget));
-  }
+  write_model(edits, splice);
+  write_reasoning(edits, splice);
   if (edits.ask_for_usage) splice.set("stream_options.include_usage", "true");
-  if (edits.separation.salt.empty()) return splice.pieces();
-  for (const std::string_view path : kSteeringFields) {
-    if (json::find(root(), path).exists()) splice.remove(path);
-  }
-  if (!route_.name.ends_with("tokenize")) splice.set("cache_salt", json::quoted(edits.separation.salt));
-  if (!edits.separation.response_id.empty()) splice.set("request_id", json::quoted(edits.separation.response_id));
+  write_separation(edits, splice);
   return splice.pieces();
 }
 

@@ -3,14 +3,13 @@
 
 #include "api/passages.h"
 #include "base/limits.h"
-#include "config/families.h"
+#include "fleet/catalog.h"
 #include "json/splice.h"
 
 namespace reckon::router {
 
 struct ReasoningEdit {
-  const config::Switch* setting = nullptr;  // Null leaves the request's own.
-  std::string_view budget_field;
+  std::optional<size_t> level;  // Of the family's. Nothing leaves the request's own.
   size_t budget = 0;
 };
 
@@ -21,10 +20,13 @@ struct Separation {
 };
 
 struct Edits {
-  const std::string& model;
+  const fleet::Model& model;
+  const fleet::Dialect& dialect;
   ReasoningEdit reasoning;
   bool ask_for_usage;
-  Separation separation{};
+  const Separation& separation;
+  bool keeps_adapters;       // The client's `lora_path`, which a forced model or a fallback must not get.
+  bool may_enable_thinking;  // By `thinking.type`, where that is the only switch.
 };
 
 class Payload {
@@ -53,6 +55,9 @@ class Payload {
     return size() + document_.index_bytes() + view_.segments.size() * sizeof(api::Segment);
   }
 
+  // Whether the edits write `thinking.type: enabled`, which SGLang refuses if it has no reasoning parser.
+  [[nodiscard]] bool enables_thinking(const Edits& edits) const;
+
   // The pieces are valid until the next call.
   std::vector<std::string_view> edited(const Edits& edits);
   [[nodiscard]] json::Splice::Summary last_edits() const {
@@ -60,6 +65,11 @@ class Payload {
   }
 
  private:
+  [[nodiscard]] bool needs_thinking_type(const Edits& edits) const;
+  void write_model(const Edits& edits, json::Splice& splice) const;
+  void write_reasoning(const Edits& edits, json::Splice& splice) const;
+  void write_separation(const Edits& edits, json::Splice& splice) const;
+
   const api::Route& route_;
   std::string content_type_;
   std::string bytes_;

@@ -1,27 +1,51 @@
 #include "router/router.h"
 
 #include "base/crypto.h"
+#include "base/text.h"
 
 namespace reckon::router {
+
+namespace {
+
+// Tenants by the models and pools that they are bound to.
+std::vector<std::vector<const config::Tenant*>> group_by_binding(const config::Tenancy& tenancy) {
+  std::map<std::array<std::set<std::string>, 2>, std::vector<const config::Tenant*>> by_binding;
+  for (const config::Tenant& tenant : tenancy.tenants) {
+    std::array<std::set<std::string>, 2> binding;
+    for (const config::Mention& model : tenant.models) binding[0].insert(model.name);
+    for (const config::Mention& pool : tenant.pools) binding[1].insert(fold_name(pool.name));
+    by_binding[binding].push_back(&tenant);
+  }
+  std::vector<std::vector<const config::Tenant*>> groups;
+  groups.reserve(by_binding.size());
+  for (auto& [binding, tenants] : by_binding) groups.push_back(std::move(tenants));
+  return groups;
+}
+
+}  // namespace
 
 void Snapshot::set_catalog(fleet::Catalog whole, const std::function<bool(ReplicaId)>& honours_salts) {
   catalog = std::move(whole);
   bounded.clear();
+  const auto groups = group_by_binding(config.tenancy);
   std::set<ReplicaId> barred;
-  if (config.tenancy.requires_salts) {
-    std::map<ReplicaId, std::string> owners;
-    for (const config::Tenant& tenant : config.tenancy.tenants) {
-      const fleet::Catalog own = catalog.for_tenant(tenant, {});
-      for (const auto& [id, replica] : own.replicas()) {
-        const bool is_shared = owners.emplace(id, tenant.cache_owner()).first->second != tenant.cache_owner() ||
-                               tenant.scope != config::CacheScope::kTenant;
-        if (is_shared && !honours_salts(id)) barred.insert(id);
-      }
+  std::map<ReplicaId, std::string> owners;
+  for (const auto& tenants : groups) {
+    if (!config.tenancy.requires_salts) break;
+    const std::string owner = tenants[0]->cache_owner();
+    const bool has_many_salts = std::ranges::any_of(tenants, [&](const config::Tenant* tenant) {
+      return tenant->scope != config::CacheScope::kTenant || tenant->cache_owner() != owner;
+    });
+    const fleet::Catalog own = catalog.for_tenant(*tenants[0], {});
+    for (const auto& [id, replica] : own.replicas()) {
+      const bool is_shared = owners.emplace(id, owner).first->second != owner || has_many_salts;
+      if (is_shared && !honours_salts(id)) barred.insert(id);
     }
   }
-  for (const config::Tenant& tenant : config.tenancy.tenants) {
-    if (!tenant.models.empty() || !tenant.pools.empty() || !barred.empty())
-      bounded[tenant.id] = catalog.for_tenant(tenant, barred);
+  for (const auto& tenants : groups) {
+    if (tenants[0]->models.empty() && tenants[0]->pools.empty() && barred.empty()) continue;
+    const auto own = std::make_shared<const fleet::Catalog>(catalog.for_tenant(*tenants[0], barred));
+    for (const config::Tenant* tenant : tenants) bounded[tenant->id] = own;
   }
 }
 
@@ -95,7 +119,8 @@ std::shared_ptr<const Snapshot> Router::snapshot() const {
 
 policy::Placeholders Router::placeholders_after(TenantId tenant, const std::string& response) {
   if (response.empty()) return policy::Placeholders();
-  const auto earlier = response_originals.find(response_originals.key(tenant, response)).value_or(nullptr);
+  const auto earlier =
+      response_originals.find(response_originals.key(SaltedTenant(tenant), response)).value_or(nullptr);
   // A stored conversation whose placeholders are forgotten must not have their numbers given out again.
   return policy::Placeholders(earlier.get(), earlier ? 1 : 1000 + hash64(response) % 900'000);
 }
@@ -104,13 +129,13 @@ void Router::remember_originals(TenantId tenant, const std::string& response,
                                 std::shared_ptr<const api::Originals> originals) {
   size_t bytes = 0;
   for (const auto& [name, value] : *originals) bytes += 2 * sizeof(std::string) + name.size() + value.size();
-  response_originals.put(response_originals.key(tenant, response), std::move(originals), bytes);
+  response_originals.put(response_originals.key(SaltedTenant(tenant), response), std::move(originals), bytes);
 }
 
 void Router::publish(Snapshot next, Instant now) {
   std::vector<schedule::Scheduler::Member> replicas;
   for (const auto& [id, replica] : next.catalog.replicas()) replicas.emplace_back(id, hash64(replica.name));
-  buffered.set_limit(next.config.limits.buffered_total);
+  buffer_shares.set_limit(next.config.limits.buffered_total);
   dispatcher.set_retries(next.config.retries);
   std::shared_ptr<const Snapshot> other = std::make_shared<Snapshot>(std::move(next));
   // In one step, so that a request which finds its replicas gone also finds the snapshot that replaced them.

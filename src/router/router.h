@@ -18,6 +18,7 @@
 #include "policy/quotas.h"
 #include "policy/reasoning.h"
 #include "policy/rollouts.h"
+#include "router/buffer_shares.h"
 #include "router/bulletin.h"
 #include "router/statistics.h"
 #include "router/tracing.h"
@@ -32,12 +33,13 @@ struct Snapshot {
   fleet::Catalog catalog;
   policy::Models models;
   net::TlsContext replica_tls;
-  std::unordered_map<TenantId, fleet::Catalog> bounded;  // For the tenants that may not use all of the catalog.
+  // For the tenants that may not use all of the catalog. Those with the same models and pools share one.
+  std::unordered_map<TenantId, std::shared_ptr<const fleet::Catalog>> bounded;
 
   // `honours_salts` is asked only where the configuration requires them.
   void set_catalog(fleet::Catalog whole, const std::function<bool(ReplicaId)>& honours_salts);
   [[nodiscard]] const fleet::Catalog& catalog_for(TenantId tenant) const {
-    return bounded.contains(tenant) ? bounded.at(tenant) : catalog;
+    return bounded.contains(tenant) ? *bounded.at(tenant) : catalog;
   }
 };
 
@@ -71,6 +73,7 @@ struct Router {
   Statistics statistics;
   audit::Log audit;
   ByteBudget buffered;
+  BufferShares buffer_shares{buffered};
   fleet::Monitor* monitor = nullptr;  // Null when not serving.
   policy::Experience experience;
   policy::Keyring keyring;

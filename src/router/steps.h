@@ -35,6 +35,7 @@ struct Answer {
 
 // Scanning more than this on a network thread would show in its other streams.
 constexpr size_t kLargestInlineBody = 256 * kKiB;
+constexpr size_t kLargestInlineGuardedBody = 96 * kKiB;  // The guards read more slowly than the JSON scanner.
 
 // Run this on a thread that may be held up, and then call advance() again.
 struct Work {

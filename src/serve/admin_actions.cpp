@@ -68,7 +68,8 @@ Task<> reset_cache(const ActionContext& context) {
   net::Wanted wanted{
       replica.url, snapshot->replica_tls, "POST", "/reset_prefix_cache", {"content-type", "application/json"},
       "{}",        kLongestWait};
-  if (model != nullptr && !model->api_key.empty()) wanted.headers.add("authorization", "Bearer " + model->api_key);
+  const std::string key = model != nullptr ? model->dialect_of(replica.id).api_key : "";
+  if (!key.empty()) wanted.headers.add("authorization", "Bearer " + key);
   net::ConnectionPool pool(context.loop);
   net::Fetched reply = co_await net::fetch(pool, wanted);
   wanted.path = "/flush_cache";

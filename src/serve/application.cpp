@@ -81,6 +81,7 @@ class Application {
     choose_log(loaded);
     Prepared first = prepare(std::move(loaded));
     const config::Config& config = first.snapshot.config;
+    router_.orders.keep_in(config.state_path);
     std::vector<net::Server::Lane> lanes(config.threads > 0 ? config.threads
                                                             : std::min(available_cores(), kMostDefaultThreads));
     std::vector<net::Server::Lane> envoy_lanes;
@@ -98,7 +99,6 @@ class Application {
     log::info(concat("serving on ", first.server.tls ? "https://" : "http://", server_->address().text(),
                      "/v1, admin on ", first.admin_server.tls ? "https://" : "http://", admin_server_->address().text(),
                      envoy_server_ ? ", ext_proc on " + envoy_server_->address().text() : ""));
-    router_.orders.keep_in(config.state_path);
     discovery_.watch(config);
     watch_fleet(first.snapshot);
     build_catalogs(first.snapshot, fleet_facts());

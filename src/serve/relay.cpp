@@ -9,6 +9,10 @@ namespace {
 using net::CallProblem;
 using net::Task;
 
+// This much of a reply is held without a claim, so that a full buffer does not break ordinary replies.
+constexpr size_t kUnclaimedReplyBytes = 16 * kKiB;
+constexpr Duration kWaitAfterError = 1s;
+
 bool is_encoded(const net::Head& head) {
   const std::string_view encoding = head.get("content-encoding");
   return !encoding.empty() && !same_ignoring_case(encoding, "identity");
@@ -33,9 +37,9 @@ Relay::Relay(router::Router& router, net::ConnectionPool& pool, net::Requester& 
       carrier_(carrier),
       sees_carried_body_(arrival.sees_reply_body),
       woken_(client.loop()),
-      body_claim_(router.buffered),
-      reply_claim_(router.buffered),
-      exchange_(router, woken_by(std::move(arrival), woken_)) {}
+      exchange_(router, woken_by(std::move(arrival), woken_)),
+      body_claim_(exchange_.buffer()),
+      reply_claim_(exchange_.buffer()) {}
 
 Relay::~Relay() {
   client_.stop_watching();
@@ -48,8 +52,8 @@ Task<> Relay::receive() {
       client_.head().content_length.value_or(client_.head().chunked ? SIZE_MAX : 0) > router::kLargestInlineBody)
     co_return;
   Result<std::string> body = co_await client_.read_body(body_claim_);
-  if (!body) co_return refuse(body.error());
   if (exchange_.is_refused()) co_return;
+  if (!body) co_return refuse(body.error());
   client_.watch([this] { on_client_left(); });
   const bool encoded = is_encoded(client_.head());
   const std::function<void()> read = [&] {
@@ -59,7 +63,7 @@ Task<> Relay::receive() {
     exchange_.read(std::move(*body));
     if (!body_claim_.resize(exchange_.held_request_bytes())) refuse(net::memory_is_full());
   };
-  if (body->size() <= router::kLargestInlineBody && !encoded) co_return read();
+  if (body->size() <= exchange_.largest_inline_body() && !encoded) co_return read();
   co_await client_.loop().offload(read);
 }
 
@@ -126,6 +130,8 @@ void Relay::begin_reply(const net::Head& head, std::optional<size_t> length) {
   body_claim_.release();
 }
 
+bool Relay::can_hold_reply(size_t bytes) { return reply_claim_.resize(bytes > kUnclaimedReplyBytes ? bytes : 0); }
+
 // Both relays return a problem only while the client has seen nothing, so that another replica can be tried.
 // Neither reads on until the client has taken the last piece, so a slow client slows its own replica connection.
 
@@ -137,8 +143,18 @@ Task<Relay::Problem> Relay::relay_events(net::Reply& reply) {
     if (client_left_) co_return std::nullopt;
     exchange_.pass_stream(bytes, out, Clock::now());
     const size_t held = exchange_.held_stream_bytes();
-    if (held > limits().reply_buffer || !reply_claim_.resize(held)) {
-      problem = {CallProblem::Kind::kBroken, "one of its events passes limits.reply_buffer or limits.buffered_total"};
+    if (!replied_ && exchange_.stream_began_with_error()) {
+      // A proxy must have shown the end of this reply before it can be given another.
+      const Instant deadline = Clock::now() + kWaitAfterError;
+      while (!call_ && !problem && !reply.is_done() && bytes.size() < kUnclaimedReplyBytes)
+        problem = co_await reply.read_some(bytes, deadline);
+      exchange_.take_stream_error(reply.reply_head(), Clock::now());
+      co_return std::nullopt;
+    }
+    if (held > limits().reply_buffer) {
+      problem = {CallProblem::Kind::kBroken, "one of its events passes limits.reply_buffer"};
+    } else if (!can_hold_reply(held)) {
+      problem = {CallProblem::Kind::kNoMemory};
     }
     const bool last = problem || reply.is_done();
     if (out.empty() && !last) continue;
@@ -154,7 +170,7 @@ Task<Relay::Problem> Relay::relay_events(net::Reply& reply) {
 Task<Relay::Problem> Relay::relay_body(net::Reply& reply) {
   std::string body;
   Problem problem;
-  while (!problem && !reply.is_done() && body.size() < limits().reply_buffer && reply_claim_.resize(body.size()))
+  while (!problem && !reply.is_done() && body.size() < limits().reply_buffer && can_hold_reply(body.size()))
     problem = co_await reply.read_some(body, Clock::now() + timeouts().stream_idle);
   if (problem && !replied_) co_return problem;
   if (!problem && reply.is_done()) {
@@ -164,18 +180,29 @@ Task<Relay::Problem> Relay::relay_body(net::Reply& reply) {
     co_await client_.send(std::get<router::Answer>(step).body, /*last=*/true);
     co_return std::nullopt;
   }
-  // Too large to hold. If it breaks now, the client sees a message that lacks its end.
+  if (!problem && exchange_.needs_whole_reply(reply.reply_head())) {
+    if (body.size() < limits().reply_buffer) co_return CallProblem{CallProblem::Kind::kNoMemory};
+    exchange_.reply_was_too_large(Clock::now());
+    co_return std::nullopt;
+  }
+  co_await pass_large_body(reply, std::move(body), std::move(problem));
+  co_return std::nullopt;
+}
+
+// If it breaks now, the client sees a message that lacks its end.
+Task<> Relay::pass_large_body(net::Reply& reply, std::string body, Problem problem) {
   begin_reply(reply.reply_head(), reply.reply_head().content_length);
   while (!problem && !reply.is_done()) {
+    exchange_.pass_body(body);
     const bool sent = co_await client_.send(body, /*last=*/false);
-    if (!sent) co_return std::nullopt;
+    if (!sent) co_return;
     std::string().swap(body);
     reply_claim_.release();
     problem = co_await reply.read_some(body, Clock::now() + timeouts().stream_idle);
   }
+  exchange_.pass_body(body);
   if (!client_left_) exchange_.end_reply(problem, body, Clock::now());
   if (!problem) co_await client_.send(body, /*last=*/true);
-  co_return std::nullopt;
 }
 
 }  // namespace reckon::serve

@@ -43,6 +43,8 @@ class Relay {
   void begin_reply(const net::Head& head, std::optional<size_t> length);
   net::Task<Problem> relay_events(net::Reply& reply);
   net::Task<Problem> relay_body(net::Reply& reply);
+  net::Task<> pass_large_body(net::Reply& reply, std::string body, Problem problem);
+  [[nodiscard]] bool can_hold_reply(size_t bytes);
 
   router::Statistics& statistics_;
   net::ConnectionPool& pool_;
@@ -50,9 +52,9 @@ class Relay {
   Carrier* carrier_;
   bool sees_carried_body_;
   net::Event woken_;
+  router::Exchange exchange_;
   ByteClaim body_claim_;
   ByteClaim reply_claim_;
-  router::Exchange exchange_;
   std::unique_ptr<net::Call> call_;
   bool client_left_ = false;
   bool replied_ = false;

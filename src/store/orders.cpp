@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/limits.h"
 #include "base/log.h"
+#include "base/text_file.h"
 #include "json/document.h"
 #include "json/writer.h"
 
@@ -18,7 +19,7 @@ constexpr Duration kBetweenSaves = 2s;  // After one has failed.
 Orders::All read_orders(const std::string& path) {
   Orders::All stored;
   if (std::error_code ignored; !std::filesystem::exists(path, ignored)) return stored;
-  const std::string text = read_file(path, 64 * kMiB);
+  const std::string text = read_utf8_file(path, 64 * kMiB);
   const auto document = json::Document::parse(text);
   const auto version = document ? document->root()["version"].integer() : std::nullopt;
   if (!version || *version > kFormatVersion) {

@@ -65,7 +65,7 @@ TEST(TextFile, GuessesNoEncodingForAProgramsFile) {
 
 TEST(TenantLru, KeepsTenantsApartAndForgetsTheOldest) {
   TenantLru<int> memory(2);
-  const auto key = [&](uint32_t tenant, const char* text) { return memory.key(TenantId{tenant}, text); };
+  const auto key = [&](uint32_t tenant, const char* text) { return memory.key(SaltedTenant(TenantId{tenant}), text); };
   memory.put(key(1, "a"), 1);
   EXPECT_EQ(memory.find(key(2, "a")), std::nullopt);
   memory.put(key(1, "b"), 2);

@@ -15,9 +15,9 @@ size_t count_kept(Cache& cache, TenantId tenant, uint64_t salt, uint64_t entries
 
 TEST(TenantLru, KeepsSaltsApart) {
   Cache cache(9);
-  cache.put(cache.key({TenantId{1}, 1}, "a"), 1);
-  EXPECT_EQ(cache.find(cache.key({TenantId{1}, 1}, "a")), 1);
-  EXPECT_EQ(cache.find(cache.key({TenantId{1}, 2}, "a")), std::nullopt);
+  cache.put(cache.key(SaltedTenant(TenantId{1}, 1), "a"), 1);
+  EXPECT_EQ(cache.find(cache.key(SaltedTenant(TenantId{1}, 1), "a")), 1);
+  EXPECT_EQ(cache.find(cache.key(SaltedTenant(TenantId{1}, 2), "a")), std::nullopt);
 }
 
 TEST(TenantLru, AFloodEvictsNoOtherTenantOrUser) {

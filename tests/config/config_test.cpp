@@ -83,7 +83,7 @@ TEST(Config, RefusesWhatWouldLeaveAProtectionOpen) {
 TEST(Families, AreDetectedFromTheName) {
   const Families& families = built_in_families();
   const std::pair<const char*, const char*> cases[] = {{"Qwen/Qwen3-32B", "qwen3"},
-                                                       {"qwen3.5:27b", "qwen3"},
+                                                       {"qwen3.5:27b", "qwen3.5"},
                                                        {"Qwen/Qwen3-4B-Instruct-2507", "none"},
                                                        {"Qwen/Qwen3-Coder-30B-A3B", "none"},
                                                        {"deepseek-ai/DeepSeek-V3.1", "deepseek"},

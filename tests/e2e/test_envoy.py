@@ -297,3 +297,16 @@ def test_the_papers_headers_and_alias(serve, replica, front):
     shown = [headers[f"x-vsr-selected-{name}"] for name in ["model", "reasoning", "category"]]
     assert shown == [MODEL, "on", "math"]
     assert backend.calls[0].headers["x-vsr-destination-endpoint"] == endpoint(backend)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_failover_needs_none_of_envoys_headers(serve, replica, front, mode):
+    bad, good = replica(), replica()
+    bad.behaviour = lambda call: call.reply({"error": {"message": "dead"}}, 500)
+    router = serve(bad, good, arguments=EXT_PROC, scheduling={"policy": "round-robin"}, health={"ejection": "1h"})
+
+    def suppress(settings):
+        settings.filters[-1]["typed_config"]["suppress_envoy_headers"] = True
+
+    envoy = front(router, mode=mode, change=suppress)
+    assert ({envoy.send(chat()).status for _ in range(12)}, len(bad.calls)) == ({200}, 3)

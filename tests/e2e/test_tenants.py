@@ -70,7 +70,8 @@ def test_salts_part_tenants_on_every_route_and_on_every_router(serve, replica):
     distinct += [salt(router, one, {**key_of("w"), "x-workflow-id": name}) for name in "xy"]
     assert len(set(distinct)) == len(distinct)
     router.send(b'{"cache_salt":"x","messages":[],"cache_s\\u0061lt":null}', headers=key_of("a"))
-    assert one.calls[-1].body.count(own.encode()) == 2
+    assert json.loads(one.calls[-1].body, object_pairs_hook=list).count(("cache_salt", own)) == 1
+    assert one.calls[-1].body.count(b"cache_s") == 1
 
 
 def test_tokens_are_checked_against_the_issuers_keys(serve, replica):

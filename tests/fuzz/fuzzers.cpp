@@ -36,17 +36,17 @@ std::string as_file(std::string_view input) {
 }
 
 void fuzz_request(std::string_view input) {
-  static const config::Switch setting{{{"thinking", "false"}}, "low"};
-  const std::string model = "m";
+  const fleet::Model model{{"m"}};
+  const fleet::Dialect dialect{.family = {.levels = {{{{"thinking", "false"}}, "low"}}}};
   for (const char* path : {"/v1/chat/completions", "/v1/responses", "/v1/messages", "/v1/completions"}) {
     const api::Route& route = *api::match_route("POST", path)->route;
     router::Payload payload(route, "", std::string(input));
     if (payload.read({})) return;
     classify::extract_features(classify::excerpt(api::read_conversation(payload.view()).question));
-    const std::string edited = join(payload.edited({model, {&setting}, true}), "");
+    const std::string edited = join(payload.edited({model, dialect, {0}, true, {}, true, true}), "");
     const auto document = json::Document::parse(edited);
     require(static_cast<bool>(document));
-    require(document->root()["model"].equals(model) && document->root()["chat_template_kwargs"]["thinking"].is_false());
+    require(document->root()["model"].equals("m") && document->root()["chat_template_kwargs"]["thinking"].is_false());
   }
 }
 
@@ -100,7 +100,8 @@ void fuzz_body(std::string_view input) {
   const api::Route& route = *api::match_route("POST", "/v1/audio/translations")->route;
   router::Payload form(route, concat("multipart/form-data; boundary=b;", input.substr(0, 8)), std::string(input));
   form.read({});
-  require(join(form.edited({form.view().model, {}, false}), "") == input);
+  const fleet::Model model{{form.view().model}};
+  require(join(form.edited({model, {}, {}, false, {}, true, true}), "") == input);
 }
 
 // Whatever is found is masked, and a body stays JSON. The input is also restored, as a reply and as a stream.

@@ -115,7 +115,7 @@ TEST_F(Routing, RetriesStopWhenTheBudgetIsSpent) {
   size_t attempts = 0;
   for (int request = 0; request < 40; ++request) {
     begin("{}");
-    for (; std::holds_alternative<Send>(exchange->advance(now)); ++attempts) reply(503);
+    for (; std::holds_alternative<Send>(exchange->advance(now)); ++attempts) reply(500);
   }
   EXPECT_EQ(attempts, 40 + 11);  // The burst, and one for every four requests after the first.
 }

@@ -56,9 +56,9 @@ Tokenizer load_tokenizer(hub::Model& model) {
   const std::optional<std::string> older = whole ? std::nullopt : model.optional_file("vocab.txt");
   const std::optional<std::string> settings = older ? model.optional_file("tokenizer_config.json") : std::nullopt;
   const std::string path = whole || older ? whole.value_or(older.value_or("")) : model.file("tokenizer.json");
-  std::string text = read_text_file(path, kMaxFileBytes);
+  std::string text = read_utf8_file(path, kMaxFileBytes);
   try {
-    if (older) text = describe_bert(text, settings ? read_text_file(*settings, kMaxFileBytes) : "{}");
+    if (older) text = describe_bert(text, settings ? read_utf8_file(*settings, kMaxFileBytes) : "{}");
     return Tokenizer(parse(text).root());
   } catch (const Failure& failure) {
     fail(Fault::kBadConfig, "cannot load " + path, failure.error().cause, failure.error().remedy);

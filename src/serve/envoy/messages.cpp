@@ -94,7 +94,12 @@ bool is_among(const std::string& endpoint, const std::vector<std::string>& offer
   return address && std::ranges::binary_search(offered, address->host);
 }
 
-bool is_from_envoy(const net::Head& reply) { return reply.get("x-envoy-upstream-service-time").empty(); }
+bool is_from_envoy(const wire::FromEnvoy& message, const net::Head& reply) {
+  if (const wire::Value* details = find(message.attributes(), kFilter, "response.code_details"))
+    return details->text() != "via_upstream";
+  // Without that attribute only this header tells, and the router filter's suppress_envoy_headers removes it.
+  return reply.get("x-envoy-upstream-service-time").empty();
+}
 
 bool is_for_want_of_reply(const wire::FromEnvoy& message, const net::Head& reply) {
   if (reply.status != 503 || !reply.get("x-envoy-overloaded").empty()) return false;

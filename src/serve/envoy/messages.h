@@ -20,7 +20,7 @@ std::optional<std::vector<std::string>> offered_endpoints(const wire::FromEnvoy&
 bool is_among(const std::string& endpoint, const std::vector<std::string>& offered);
 
 // Whether a reply is Envoy's own or a filter's, and whether that is for want of the replica's.
-bool is_from_envoy(const net::Head& reply);
+bool is_from_envoy(const wire::FromEnvoy& message, const net::Head& reply);
 bool is_for_want_of_reply(const wire::FromEnvoy& message, const net::Head& reply);
 
 // Both "" if Envoy does not say.

@@ -157,7 +157,7 @@ Task<std::optional<CallProblem>> Passage::carry(const router::Send& send, router
   for (const fleet::Replica* other : send.fallbacks) {
     if (other->endpoint == served) exchange.served_instead(*other, Clock::now());
   }
-  if (response_.status < 400 || !is_from_envoy(response_)) co_return std::nullopt;
+  if (response_.status < 400 || !is_from_envoy(message, response_)) co_return std::nullopt;
   // Another filter's refusal, or Envoy's own shedding of load, is not ours to get around.
   if (!is_for_want_of_reply(message, response_)) {
     exchange.forbid_retries();
@@ -186,6 +186,7 @@ Task<std::optional<CallProblem>> Passage::read_some(std::string& body, Instant d
     const bool came = co_await receive(message, deadline);
     has_whole_response_ = came ? message.has_response_trailers() || message.response_body().is_last()
                                : !sees_reply_body() && call_.has_ended();
+    if (!came && call_.has_dropped()) co_return CallProblem{CallProblem::Kind::kNoMemory};
     if (!came) co_return has_whole_response_ ? std::nullopt : std::optional(CallProblem{CallProblem::Kind::kTimeout});
     body += message.response_body().body();
     owes_trailers_ = message.has_response_trailers();

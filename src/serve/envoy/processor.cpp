@@ -50,7 +50,7 @@ Task<> Processor::process(net::GrpcCall& call) {
   wire::FromEnvoy first;
   const bool is_usable = bytes && first.ParseFromString(*bytes) && !first.only_observes();
   // A replica's reply to a request that Reckon never saw means that Envoy skips it, which must not go unnoticed.
-  if (is_usable && first.has_response_head() && is_from_envoy(read_head(first.response_head())))
+  if (is_usable && first.has_response_head() && is_from_envoy(first, read_head(first.response_head())))
     co_return co_await let_reply_pass(call, first, config);
   if (!is_usable || !first.has_request_head()) co_return call.finish(GrpcStatus::kInvalidArgument);
 
