@@ -6,13 +6,16 @@ from pathlib import Path
 
 LAYERS = [
     ["cli"],
-    ["serve", "sim", "learn"],
-    ["router"],
-    ["policy", "schedule", "audit"],
-    ["classify", "fleet"],
+    ["serve"],
+    ["admin", "sim", "learn"],
+    ["request"],
+    ["analysis", "cluster"],
+    ["reasoning", "guards", "tenants", "rules", "rollouts", "schedule"],
+    ["telemetry", "datasets"],
+    ["classify", "fleet", "audit"],
     ["encoder", "api"],
     ["net", "hub", "store", "config"],
-    ["kernels", "json", "metrics", "decision"],
+    ["kernels", "json", "decision"],
     ["base"],
 ]
 DEPTH = {folder: depth for depth, layer in enumerate(LAYERS) for folder in layer}

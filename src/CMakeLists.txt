@@ -21,7 +21,6 @@ reckon_library(base Threads::Threads OpenSSL::Crypto LibLZMA::LibLZMA spdlog::sp
 reckon_library(kernels base)
 reckon_library(json base)
 reckon_library(decision base)
-reckon_library(metrics base PkgConfig::prometheus)
 
 reckon_library(net base Boost::headers OpenSSL::SSL ZLIB::ZLIB PkgConfig::zstd PkgConfig::nghttp2)
 reckon_library(hub base CURL::libcurl)
@@ -33,26 +32,38 @@ reckon_library(encoder hub store kernels PkgConfig::utf8proc PkgConfig::re2)
 
 reckon_library(api config decision)
 
-reckon_library(classify encoder config)
+reckon_library(classify encoder config decision)
 reckon_library(fleet net api PkgConfig::zmq PkgConfig::mpack)
 
-reckon_library(policy classify api net PkgConfig::cjose)
-reckon_library(schedule config)
 reckon_library(audit config decision)
+reckon_library(telemetry audit net api PkgConfig::prometheus)
+reckon_library(datasets classify)
+reckon_embed(datasets learn/reasoning_prompts.txt)
+reckon_embed(datasets learn/prompts.txt)
 
-reckon_library(router policy schedule audit fleet metrics)
+reckon_library(reasoning classify fleet)
+reckon_library(guards classify api)
+reckon_library(tenants net api store PkgConfig::cjose)
+reckon_library(rules classify api)
+reckon_library(rollouts fleet audit store)
+reckon_library(schedule config)
+
+reckon_library(analysis reasoning guards rules)
+reckon_library(cluster tenants schedule)
+
+reckon_library(request analysis cluster rollouts telemetry)
+
+reckon_library(admin request)
+reckon_embed(admin ${CHART_JS})
+reckon_library(sim net api schedule)
+reckon_library(learn analysis datasets)
 
 add_library(wire STATIC serve/envoy/wire.proto)
 protobuf_generate(TARGET wire)
 target_include_directories(wire SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(wire PUBLIC protobuf::libprotobuf-lite)
 
-reckon_library(serve router wire)
-reckon_embed(serve ${CHART_JS})
-reckon_library(sim net api schedule)
-reckon_library(learn policy fleet)
-reckon_embed(learn learn/reasoning_prompts.txt)
-reckon_embed(learn learn/prompts.txt)
+reckon_library(serve admin wire)
 
 reckon_library(cli serve sim learn)
 

@@ -1,6 +1,6 @@
 # Compiled in every build, so that the targets cannot rot; linked only where libFuzzer is.
 add_library(fuzz_targets OBJECT fuzz/fuzzers.cpp)
-target_link_libraries(fuzz_targets PUBLIC router)
+target_link_libraries(fuzz_targets PUBLIC request)
 if(RECKON_SANITIZE MATCHES fuzzer)
   add_executable(fuzzers)
   target_link_libraries(fuzzers PRIVATE fuzz_targets -fsanitize=fuzzer)

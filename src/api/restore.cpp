@@ -12,12 +12,12 @@ constexpr size_t kLongestPlaceholder = 64;
 constexpr size_t kDeepestRestored = 16;
 
 // Inside JSON, such as a tool call's arguments, a value needs that JSON's escapes.
-std::string restored(const Originals& originals, std::string_view text, bool is_json) {
+std::string restored(const MaskedValues& masked, std::string_view text, bool is_json) {
   std::string out;
   for (size_t open = text.find('['); open != std::string_view::npos; open = text.find('[')) {
     const std::string_view ahead = text.substr(open, kLongestPlaceholder);
-    const auto found = originals.find(ahead.substr(0, ahead.find(']') + 1));
-    if (found == originals.end()) {
+    const auto found = masked.find(ahead.substr(0, ahead.find(']') + 1));
+    if (found == masked.end()) {
       out += text.substr(0, open + 1);
       text.remove_prefix(open + 1);
       continue;
@@ -29,25 +29,25 @@ std::string restored(const Originals& originals, std::string_view text, bool is_
   return out += text;
 }
 
-size_t open_ending(const Originals& originals, std::string_view text) {
+size_t open_ending(const MaskedValues& masked, std::string_view text) {
   const size_t open = text.rfind('[');
   if (open == std::string_view::npos || text.ends_with(']')) return 0;
-  const auto next = originals.lower_bound(text.substr(open));
-  return next != originals.end() && next->first.starts_with(text.substr(open)) ? text.size() - open : 0;
+  const auto next = masked.lower_bound(text.substr(open));
+  return next != masked.end() && next->first.starts_with(text.substr(open)) ? text.size() - open : 0;
 }
 
 }  // namespace
 
-std::string restore_reply(const Originals& originals, std::string body) {
+std::string restore_reply(const MaskedValues& masked, std::string body) {
   const auto document = json::Document::parse(body);
-  if (!document) return restored(originals, body, false);
+  if (!document) return restored(masked, body, false);
   std::string out;
   size_t kept = 0;
   for (const json::Node& node : std::span(document->root().node(), document->root().node()->extent)) {
     const json::Value value(body.data(), &node);
     if (!value.is_string() || value.raw().find('[') == std::string_view::npos) continue;
     const std::string text = value.string();
-    const std::string fresh = restored(originals, text, is_json_container(text));
+    const std::string fresh = restored(masked, text, is_json_container(text));
     if (fresh == text) continue;
     append(out, std::string_view(body).substr(kept, node.begin - kept), json::quoted(fresh));
     kept = node.end;
@@ -69,10 +69,10 @@ void StreamRestorer::add_slot(json::Value string, uint64_t channel, size_t offse
     earlier.text.resize(cut);
   }
   const auto known = channel_is_json_.find(channel);
-  const std::string ending = slot.text.substr(slot.text.size() - open_ending(*originals_, slot.text));
+  const std::string ending = slot.text.substr(slot.text.size() - open_ending(*masked_, slot.text));
   slot.text.resize(slot.text.size() - ending.size());
   slot.text =
-      restored(*originals_, slot.text, is_arguments || (known != channel_is_json_.end() && known->second)) + ending;
+      restored(*masked_, slot.text, is_arguments || (known != channel_is_json_.end() && known->second)) + ending;
   slot.open = ending.size();
   if (slot.open > 0) open_slots_[channel] = {&held_.back(), held_.back().slots.size()};
   held_.back().slots.push_back(std::move(slot));

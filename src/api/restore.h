@@ -13,14 +13,14 @@
 namespace reckon::api {
 
 // Values by their placeholders, each of which is a word in square brackets.
-using Originals = std::map<std::string, std::string, std::less<>>;
+using MaskedValues = std::map<std::string, std::string, std::less<>>;
 
-std::string restore_reply(const Originals& originals, std::string body);
+std::string restore_reply(const MaskedValues& masked, std::string body);
 
 // An event that ends inside what may be a placeholder waits for the next one of the same text.
 class StreamRestorer {
  public:
-  explicit StreamRestorer(std::shared_ptr<const Originals> originals) : originals_(std::move(originals)) {}
+  explicit StreamRestorer(std::shared_ptr<const MaskedValues> masked) : masked_(std::move(masked)) {}
 
   void pass(std::string_view events, std::string& out);
   void finish(std::string& out) { release(0, out); }
@@ -46,7 +46,7 @@ class StreamRestorer {
   void add_slot(json::Value string, uint64_t channel, size_t offset, bool is_arguments);
   void release(size_t most_held, std::string& out);
 
-  std::shared_ptr<const Originals> originals_;
+  std::shared_ptr<const MaskedValues> masked_;
   EventFramer framer_;
   std::deque<Event> held_;
   std::unordered_map<uint64_t, std::pair<Event*, size_t>> open_slots_;  // By channel, which has one at most.

@@ -70,33 +70,33 @@ std::string replaced(std::string_view text, std::span<const Replacement> replace
 
 bool is_json_container(std::string_view text) { return static_cast<bool>(parse_container(text)); }
 
-void Rewriter::set(const Strand& strand, std::string text) {
-  changes_.emplace_back(strand.raw, strand.string.exists() ? json::quoted(text) : std::move(text));
+void Rewriter::set(const TextPiece& piece, std::string text) {
+  changes_.emplace_back(piece.raw, piece.string.exists() ? json::quoted(text) : std::move(text));
 }
 
-void Rewriter::replace(const Passage& passage, std::span<const Replacement> replacements, const StandIn& stand_in) {
+void Rewriter::replace(const MessageText& message, std::span<const Replacement> replacements, const StandIn& stand_in) {
   size_t start = 0;
-  for (const Strand& strand : passage.strands) {
+  for (const TextPiece& piece : message.pieces) {
     while (!replacements.empty() && replacements[0].end <= start) replacements = replacements.subspan(1);
     if (replacements.empty()) return;
-    const std::string text = strand.text();
+    const std::string text = piece.text();
     std::vector<Replacement> own;
     for (const Replacement& one : replacements) {
       if (one.begin >= start + text.size()) break;
       own.push_back({std::max(one.begin, start) - start, std::min(one.end - start, text.size()), one.label});
     }
-    if (!own.empty() && !text.empty() && !strand.is_key) set(strand, replaced(text, own, stand_in));
+    if (!own.empty() && !text.empty() && !piece.is_key) set(piece, replaced(text, own, stand_in));
     start += text.size() + 1;
   }
 }
 
-void Rewriter::replace_whole(const Passage& passage, std::string_view notice) {
-  for (const Strand& strand : passage.strands) {
+void Rewriter::replace_whole(const MessageText& message, std::string_view notice) {
+  for (const TextPiece& piece : message.pieces) {
     const std::string object = concat("{\"notice\":", json::quoted(notice), "}");
-    if (!strand.is_json) {
-      set(strand, std::string(notice));
+    if (!piece.is_json) {
+      set(piece, std::string(notice));
     } else {
-      set(strand, strand.raw.starts_with('[') ? "[]" : object);
+      set(piece, piece.raw.starts_with('[') ? "[]" : object);
     }
   }
 }

@@ -1,12 +1,12 @@
-// Changes the text of passages, and nothing else in the body.
+// Changes the text of messages, and nothing else in the body.
 #pragma once
 
-#include "api/passages.h"
+#include "api/message_texts.h"
 
 namespace reckon::api {
 
 struct Replacement {
-  size_t begin;  // In the passage's text.
+  size_t begin;  // In the message's text.
   size_t end;
   std::string_view label;  // For the caller's own use.
 };
@@ -20,14 +20,14 @@ class Rewriter {
 
   // `replacements` are in order and do not overlap. Text that is JSON stays JSON: only what is inside its strings and
   // numbers is replaced.
-  void replace(const Passage& passage, std::span<const Replacement> replacements, const StandIn& stand_in);
-  void replace_whole(const Passage& passage, std::string_view notice);
+  void replace(const MessageText& message, std::span<const Replacement> replacements, const StandIn& stand_in);
+  void replace_whole(const MessageText& message, std::string_view notice);
 
   [[nodiscard]] bool has_changes() const { return !changes_.empty(); }
   std::string body();
 
  private:
-  void set(const Strand& strand, std::string text);
+  void set(const TextPiece& piece, std::string text);
 
   std::string_view body_;
   std::vector<std::pair<std::string_view, std::string>> changes_;

@@ -51,8 +51,8 @@ Classifier::Screened Classifier::look(std::string_view text) const {
   reading.subject = model_.decide(seen.scores);
   const std::vector<float> subjects =
       usual_screen_ ? softmax(usual_screen_->score(features)) : reading.subject.probabilities;
-  seen.cues = Cues::of(text, std::move(features), subjects);
-  reading.outlook = reasoning_.predict(seen.cues);
+  seen.cues = ReasoningFeatures::of(text, std::move(features), subjects);
+  reading.prediction = reasoning_.predict(seen.cues);
   reading.language = language_of(text);
   reading.is_covered = reading.language == kEnglish;
   reading.unsure =
@@ -74,7 +74,7 @@ Reading Classifier::improve(Screened seen, std::span<const float> embedding) con
     reading.subject = model_.decide(model_.combine(seen.scores, model_.head.score(embedding)));
   }
 
-  if (reasons_by_encoder()) reading.outlook = reasoning_.predict(seen.cues, embedding, is_foreign);
+  if (reasons_by_encoder()) reading.prediction = reasoning_.predict(seen.cues, embedding, is_foreign);
   reading.is_covered = !is_foreign || (is_multilingual_ && reasons_by_encoder());
   reading.by_encoder = true;
   reading.unsure = false;

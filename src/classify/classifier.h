@@ -14,15 +14,15 @@ namespace reckon::classify {
 
 struct Reading {
   Subject subject;
-  Outlook outlook;
+  Prediction prediction;
 
   std::string_view language;
-  bool is_covered = true;  // The outlook can be trusted in that language.
+  bool is_covered = true;  // The prediction can be trusted in that language.
   bool by_encoder = false;
   bool unsure = false;  // Of the subject, where the encoder could do better.
 
   [[nodiscard]] bool wants_encoder(double price) const {
-    return !by_encoder && (unsure || (is_covered && is_near(outlook, price)));
+    return !by_encoder && (unsure || (is_covered && is_near(prediction, price)));
   }
 };
 
@@ -54,7 +54,7 @@ class Classifier {
  private:
   struct Screened {
     Scores scores;
-    Cues cues{};
+    ReasoningFeatures cues{};
     Reading reading{};
   };
 

@@ -70,38 +70,41 @@ std::vector<float> counts_of(std::string_view text) {
 
 LinearHead read_head(const store::TensorFile& file, const std::string& name, size_t dense) {
   LinearHead head{{}, file.floats(name + ".dense", {dense}).floats(), file.floats(name + ".bias", {1}).floats()[0]};
-  if (file.tensors().contains(name + ".sparse")) head.sparse = file.floats(name + ".sparse", {Cues::kSparse}).floats();
+  if (file.tensors().contains(name + ".sparse"))
+    head.sparse = file.floats(name + ".sparse", {ReasoningFeatures::kSparse}).floats();
   return head;
 }
 
 }  // namespace
 
-Cues Cues::of(std::string_view text, std::vector<Feature> features, std::span<const float> subjects) {
+ReasoningFeatures ReasoningFeatures::of(std::string_view text, std::vector<Feature> features,
+                                        std::span<const float> subjects) {
   float squares = 1e-12F;
   for (const Feature& feature : features) squares += feature.weight * feature.weight;
   for (Feature& feature : features)
     feature = {static_cast<uint32_t>(feature.bucket % kSparse), feature.weight / std::sqrt(squares)};
-  Cues cues{std::move(features), counts_of(text)};
+  ReasoningFeatures cues{std::move(features), counts_of(text)};
   cues.dense.insert(cues.dense.end(), subjects.begin(), subjects.end());
   return cues;
 }
 
-Cues Cues::with_embedding(std::span<const float> embedding) const {
-  Cues cues{{}, dense};
+ReasoningFeatures ReasoningFeatures::with_embedding(std::span<const float> embedding) const {
+  ReasoningFeatures cues{{}, dense};
   cues.dense.insert(cues.dense.end(), embedding.begin(), embedding.end());
   return cues;
 }
 
-float LinearHead::apply(const Cues& cues) const {
+float LinearHead::apply(const ReasoningFeatures& cues) const {
   float sum = std::inner_product(dense.begin(), dense.end(), cues.dense.begin(), bias);
   if (sparse.empty()) return sum;
   for (const Feature& feature : cues.sparse) sum += sparse[feature.bucket] * feature.weight;
   return sum;
 }
 
-Outlook ReasoningModel::predict(const Cues& cues, std::span<const float> embedding, bool is_foreign) const {
+Prediction ReasoningModel::predict(const ReasoningFeatures& cues, std::span<const float> embedding,
+                                   bool is_foreign) const {
   Estimates estimates{};
-  const Cues embedded = embedding.empty() ? Cues() : cues.with_embedding(embedding);
+  const ReasoningFeatures embedded = embedding.empty() ? ReasoningFeatures() : cues.with_embedding(embedding);
   for (size_t i = 0; i < kQuantities; ++i) {
     estimates[i] = by_screen[i].apply(cues);
     if (!embedding.empty())
@@ -113,9 +116,9 @@ Outlook ReasoningModel::predict(const Cues& cues, std::span<const float> embeddi
           std::clamp(std::exp(estimates[kCost]), 50.0F, 50'000.0F)};
 }
 
-bool is_near(const Outlook& outlook, double price) {
+bool is_near(const Prediction& prediction, double price) {
   constexpr double kMargin = 1.6;
-  return outlook.score() > price / kMargin && outlook.score() < price * kMargin;
+  return prediction.score() > price / kMargin && prediction.score() < price * kMargin;
 }
 
 bool ReasoningModel::is_in(const std::string& folder) {

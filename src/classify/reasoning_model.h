@@ -5,7 +5,7 @@
 
 namespace reckon::classify {
 
-struct Outlook {
+struct Prediction {
   float gain = 0;    // In accuracy, from 0 to 1.
   float tokens = 1;  // More than without thinking.
 
@@ -13,14 +13,14 @@ struct Outlook {
 };
 
 // A head's inputs.
-struct Cues {
+struct ReasoningFeatures {
   static constexpr size_t kSparse = size_t{1} << 16;
 
   std::vector<Feature> sparse;  // N-grams, at unit length.
   std::vector<float> dense;     // Counts of numbers, operators and the like, and the subject's probabilities.
 
-  static Cues of(std::string_view text, std::vector<Feature> features, std::span<const float> subjects);
-  [[nodiscard]] Cues with_embedding(std::span<const float> embedding) const;  // In place of the n-grams.
+  static ReasoningFeatures of(std::string_view text, std::vector<Feature> features, std::span<const float> subjects);
+  [[nodiscard]] ReasoningFeatures with_embedding(std::span<const float> embedding) const;  // In place of the n-grams.
 };
 
 struct LinearHead {
@@ -28,7 +28,7 @@ struct LinearHead {
   std::vector<float> dense;
   float bias = 0;
 
-  [[nodiscard]] float apply(const Cues& cues) const;
+  [[nodiscard]] float apply(const ReasoningFeatures& cues) const;
 };
 
 // Whether the text is a problem at all (a margin about 0), what thinking gains if it is, and the log of its tokens.
@@ -49,10 +49,11 @@ struct ReasoningModel {
   void save(const std::string& folder) const;
 
   // With an embedding, the two sets of heads count alike, unless the n-grams are of another language.
-  [[nodiscard]] Outlook predict(const Cues& cues, std::span<const float> embedding = {}, bool is_foreign = false) const;
+  [[nodiscard]] Prediction predict(const ReasoningFeatures& cues, std::span<const float> embedding = {},
+                                   bool is_foreign = false) const;
 };
 
 // The encoder is asked when the screen's score is this near the price.
-bool is_near(const Outlook& outlook, double price);
+bool is_near(const Prediction& prediction, double price);
 
 }  // namespace reckon::classify

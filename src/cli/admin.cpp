@@ -1,11 +1,11 @@
+#include "admin/actions.h"
+#include "admin/api.h"
+#include "admin/views.h"
 #include "base/file.h"
 #include "cli/commands.h"
 #include "json/document.h"
 #include "json/writer.h"
 #include "net/fetch.h"
-#include "serve/admin_actions.h"
-#include "serve/admin_api.h"
-#include "serve/admin_views.h"
 
 namespace reckon::cli {
 namespace {
@@ -34,17 +34,17 @@ std::string admin_help() {
   const auto add = [&](std::string_view name, std::string_view summary) {
     append(help, "  ", name, std::string(13 - name.size(), ' '), summary, "\n");
   };
-  for (const serve::View& view : serve::admin_views()) add(view.name, view.summary);
+  for (const admin::View& view : admin::admin_views()) add(view.name, view.summary);
   help += "Actions:\n";
-  for (const serve::Action& action : serve::admin_actions()) add(action.name, action.summary);
+  for (const admin::Action& action : admin::admin_actions()) add(action.name, action.summary);
   return help;
 }
 
 int admin(const AdminOptions& options) {
   std::vector<std::string> names;
-  for (const serve::View& view : serve::admin_views()) names.emplace_back(view.name);
+  for (const admin::View& view : admin::admin_views()) names.emplace_back(view.name);
   const bool is_view = std::ranges::count(names, options.what) > 0;
-  for (const serve::Action& action : serve::admin_actions()) names.emplace_back(action.name);
+  for (const admin::Action& action : admin::admin_actions()) names.emplace_back(action.name);
   if (std::ranges::count(names, options.what) == 0)
     fail(Fault::kBadInput, "there is no view or action " + quote(options.what), "", suggest(options.what, names));
   if (!is_view && options.target.empty())
@@ -53,16 +53,16 @@ int admin(const AdminOptions& options) {
   const Url url = address ? Url{.address = *address} : parse_url(options.address).or_throw();
   if (!url.tls && !options.ca_file.empty())
     fail(Fault::kBadInput, "--ca-file is given, but --admin has no TLS", "", "write --admin like https://HOST:PORT");
-  net::Wanted wanted{url,
-                     url.tls ? net::make_client_tls(options.ca_file) : nullptr,
-                     is_view ? "GET" : "POST",
-                     concat(serve::kAdminApi, options.what),
-                     {"content-type", "application/json"},
-                     is_view ? "" : request_of(options),
-                     10min};
+  net::FetchRequest wanted{url,
+                           url.tls ? net::make_client_tls(options.ca_file) : nullptr,
+                           is_view ? "GET" : "POST",
+                           concat(admin::kAdminApi, options.what),
+                           {"content-type", "application/json"},
+                           is_view ? "" : request_of(options),
+                           10min};
   if (const std::string token = environment("RECKON_ADMIN_TOKEN"); !token.empty())
     wanted.headers.add("authorization", "Bearer " + token);
-  const net::Fetched reply = net::fetch_now(wanted);
+  const net::FetchResult reply = net::fetch_now(wanted);
   const auto document = json::Document::parse(reply.body);
   if (reply.status != 200 || !document) {
     fail(Fault::kUpstream, concat("cannot ", is_view ? "show " : "", options.what),

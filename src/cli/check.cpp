@@ -1,3 +1,4 @@
+#include "analysis/analysis.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -5,7 +6,6 @@
 #include "cli/fleet_options.h"
 #include "fleet/checks.h"
 #include "learn/table.h"
-#include "policy/analysis.h"
 
 namespace reckon::cli {
 namespace {
@@ -36,7 +36,7 @@ class Inspector {
     const fleet::Model unknown;
     const fleet::Dialect plain{.api_key = entry.api_key};
     fleet::Checker first(pool_, url, tls_, unknown, plain);
-    const net::Fetched listing = co_await first.ask("/v1/models", "", config_.health.timeout);
+    const net::FetchResult listing = co_await first.ask("/v1/models", "", config_.health.timeout);
     config::Config config = config_;
     entry.replicas = {url};
     config.models = {entry};
@@ -79,7 +79,7 @@ int check(const CheckOptions& options) {
     config::Config offline = config;
     offline.classifier.use_encoder = false;
     offline.signals.clear();
-    policy::Models::load(offline, {});
+    analysis::Models::load(offline, {});
   }
   log::info("the configuration is valid");
   if (options.offline) return 0;

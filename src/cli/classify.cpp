@@ -1,7 +1,7 @@
 #include "cli/commands.h"
 #include "cli/rows.h"
 
-#include "policy/analysis.h"
+#include "analysis/analysis.h"
 
 namespace reckon::cli {
 
@@ -11,14 +11,14 @@ int classify(const ClassifyOptions& options) {
   }
   const config::Config config = options.config.empty() ? config::Config() : config::load(options.config);
   const std::vector<std::string> all_texts = options.text ? std::vector{*options.text} : read_texts(options.jsonl);
-  const policy::Models models = policy::Models::await(config, options.threads);
+  const analysis::Models models = analysis::Models::await(config, options.threads);
   const Instant start = Clock::now();
   print_answers(all_texts, [&](std::span<const std::string> texts, std::span<std::string> lines) {
-    const std::vector<policy::Analysis> analyses =
-        policy::analyse(models, config, texts, {.guards = !options.no_guards});
+    const std::vector<analysis::Analysis> analyses =
+        analysis::analyse(models, config, texts, {.guards = !options.no_guards});
     for (size_t i = 0; i < texts.size(); ++i) {
       json::Writer line;
-      policy::write_findings(line.begin_object(), config, texts[i], analyses[i]);
+      analysis::write_findings(line.begin_object(), config, texts[i], analyses[i]);
       lines[i] = line.end_object().take();
     }
   });

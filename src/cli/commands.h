@@ -91,7 +91,7 @@ struct TrainOptions {
 };
 int train(const TrainOptions& options);
 
-struct ExamineOptions {
+struct CollectOptions {
   std::string endpoint;
   std::string model;
   std::string family;
@@ -101,7 +101,7 @@ struct ExamineOptions {
 
 struct CalibrateOptions {
   TrainOptions train;
-  ExamineOptions examine;
+  CollectOptions examine;
   std::string config;
 };
 int calibrate(const CalibrateOptions& options);
@@ -124,7 +124,7 @@ struct EvalOptions {
   std::string profile;
   std::string split = "test";
   std::vector<std::string> only;
-  ExamineOptions examine;
+  CollectOptions examine;
   std::string outcomes = "outcomes.jsonl";
   std::string plot;
   size_t rows = SIZE_MAX;

@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "cli/collect_options.h"
 #include "cli/commands.h"
-#include "cli/examine.h"
 #include "learn/replay.h"
 
 namespace reckon::cli {
@@ -11,11 +11,12 @@ namespace reckon::cli {
 int eval(const EvalOptions& options) {
   config::Config config = options.config.empty() ? config::Config() : config::load(options.config);
   if (!options.profile.empty()) config.classifier.profile = options.profile;
-  const policy::Models models = policy::Models::await(config, options.threads);
+  const analysis::Models models = analysis::Models::await(config, options.threads);
   if (config.classifier.use_encoder && models.classifier->encoder().state() != classify::EncoderState::kReady)
     return 1;  // The log says why.
   const learn::Evaluation evaluation{config, models, options.data,
-                                     options.split == "dev" ? learn::Split::kDev : learn::Split::kTest, options.rows};
+                                     options.split == "dev" ? datasets::Split::kDev : datasets::Split::kTest,
+                                     options.rows};
   const auto wants = [&](std::string_view part) {
     return options.only.empty() || std::ranges::count(options.only, part) > 0;
   };
@@ -29,9 +30,10 @@ int eval(const EvalOptions& options) {
   if (wants("injection")) print(learn::evaluate_injection(evaluation));
   if (wants("everyday")) print(learn::evaluate_everyday(evaluation));
   const bool is_live = !options.examine.endpoint.empty();
-  if (is_live || (wants("reasoning") && learn::holds_outcomes(options.data))) {
-    const std::vector<learn::Outcome> outcomes =
-        is_live ? examine(config, options.examine, options.data, options.outcomes) : learn::read_outcomes(options.data);
+  if (is_live || (wants("reasoning") && datasets::holds_outcomes(options.data))) {
+    const std::vector<datasets::Outcome> outcomes =
+        is_live ? examine(config, options.examine, options.data, options.outcomes)
+                : datasets::read_outcomes(options.data);
     const learn::Replay replay(evaluation, outcomes, is_live);
     print(replay.by_source());
     print(replay.by_subject());

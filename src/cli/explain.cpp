@@ -2,7 +2,7 @@
 
 #include "base/text_file.h"
 #include "cli/commands.h"
-#include "router/explanation.h"
+#include "request/dry_run.h"
 
 namespace reckon::cli {
 namespace {
@@ -10,8 +10,8 @@ namespace {
 constexpr std::string_view kStandInModel = "Qwen/Qwen3-32B";
 
 // No replica is asked, so a model needs its name here.
-router::Snapshot offline_snapshot(const ExplainOptions& options) {
-  router::Snapshot snapshot{options.config.empty() ? config::Config() : config::load(options.config)};
+request::Snapshot offline_snapshot(const ExplainOptions& options) {
+  request::Snapshot snapshot{options.config.empty() ? config::Config() : config::load(options.config)};
   config::Config& config = snapshot.config;
   config.encoder_deadline = 1h;
   if (config.models.empty()) config.models.emplace_back();
@@ -26,7 +26,7 @@ router::Snapshot offline_snapshot(const ExplainOptions& options) {
     }
   }
   snapshot.set_catalog({config, replicas}, [](ReplicaId /*replica*/) { return true; });
-  if (config.classifies()) snapshot.models = policy::Models::await(config, 0);
+  if (config.classifies()) snapshot.models = analysis::Models::await(config, 0);
   return snapshot;
 }
 
@@ -67,32 +67,32 @@ int explain(const ExplainOptions& options) {
       fail(Fault::kBadInput, quote(header) + " is not a header", "", "write it like \"x-team: search\"");
     head.headers.push_back({lower(trim(header.substr(0, colon))), std::string(trim(header.substr(colon + 1)))});
   }
-  const std::string body = options.text ? router::chat_request(*options.text, options.model)
+  const std::string body = options.text ? request::chat_request(*options.text, options.model)
                                         : read_text_file(options.request, Limits().body);
   const auto woken = std::make_shared<std::counting_semaphore<>>(0);
-  router::Router router;
+  request::Router router;
   router.publish(offline_snapshot(options), Clock::now());
-  router.orders.keep_in(router.snapshot()->config.state_path);
-  router::Exchange exchange(router, {head,
-                                     Clock::now(),
-                                     std::chrono::system_clock::now(),
-                                     Random::from_entropy().next(),
-                                     [woken] { woken->release(); },
-                                     {},
-                                     router::Rehearsal{options.tenant}});
+  router.overrides.keep_in(router.snapshot()->config.state_path);
+  request::Exchange exchange(router, {head,
+                                      Clock::now(),
+                                      std::chrono::system_clock::now(),
+                                      Random::from_entropy().next(),
+                                      [woken] { woken->release(); },
+                                      {},
+                                      request::DryRun{options.tenant}});
   exchange.read(body);
-  router::Step step = exchange.advance(Clock::now());
-  for (; !std::holds_alternative<router::Send>(step) && !std::holds_alternative<router::Answer>(step);
+  request::Step step = exchange.advance(Clock::now());
+  for (; !std::holds_alternative<request::Send>(step) && !std::holds_alternative<request::Answer>(step);
        step = exchange.advance(Clock::now())) {
-    if (const auto* work = std::get_if<router::Work>(&step)) work->run();
-    if (const auto* wait = std::get_if<router::Wait>(&step)) static_cast<void>(woken->try_acquire_until(wait->until));
+    if (const auto* work = std::get_if<request::Work>(&step)) work->run();
+    if (const auto* wait = std::get_if<request::Wait>(&step)) static_cast<void>(woken->try_acquire_until(wait->until));
   }
-  const std::string question[] = {router::question_in(head.target, body)};
-  const router::Snapshot& snapshot = exchange.snapshot();
-  const auto analyses = snapshot.models.classifier ? policy::analyse(snapshot.models, snapshot.config, question)
-                                                   : std::vector<policy::Analysis>();
+  const std::string question[] = {request::question_in(head.target, body)};
+  const request::Snapshot& snapshot = exchange.snapshot();
+  const auto analyses = snapshot.models.classifier ? analysis::analyse(snapshot.models, snapshot.config, question)
+                                                   : std::vector<analysis::Analysis>();
   const std::string explanation =
-      router::explain(exchange, step, question[0], analyses.empty() ? nullptr : analyses.data());
+      request::explain(exchange, step, question[0], analyses.empty() ? nullptr : analyses.data());
   File::append_to("-").write(options.json ? explanation + "\n" : readable(explanation));
   return 0;
 }

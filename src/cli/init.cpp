@@ -37,9 +37,9 @@ std::string literal(std::string text) {
 
 fleet::Replica ask(const std::string& backend, const std::string& key, size_t number) {
   const Url url = parse_url(backend).or_throw();
-  net::Wanted wanted{url, url.tls ? net::make_client_tls("") : nullptr, "GET", "/v1/models", {}, "", 10s};
+  net::FetchRequest wanted{url, url.tls ? net::make_client_tls("") : nullptr, "GET", "/v1/models", {}, "", 10s};
   if (!key.empty()) wanted.headers.add("authorization", "Bearer " + key);
-  const net::Fetched reply = net::fetch_now(wanted);
+  const net::FetchResult reply = net::fetch_now(wanted);
   fleet::Replica replica{ReplicaId{static_cast<uint32_t>(number)}, url, url.text(), fleet::parse_listing(reply.body)};
   if (replica.listed.empty()) {
     fail(Fault::kUpstream, "no model is listed at " + url.text(), reply.problem(),

@@ -103,7 +103,7 @@ void add_output(CLI::App& command, TrainOptions& options) {
   add_json(command, options.json);
 }
 
-CLI::Option* add_endpoint(CLI::App& command, ExamineOptions& options) {
+CLI::Option* add_endpoint(CLI::App& command, CollectOptions& options) {
   command.add_option("--model", options.model, "The model to ask (default: the endpoint's first)");
   command.add_option("--family", options.family, "Its family, if its name does not show it");
   command.add_option("--concurrency", options.concurrency, "Questions at a time")

@@ -8,7 +8,7 @@
 #include "cli/fleet_options.h"
 #include "serve/application.h"
 #include "sim/demo_fleet.h"
-#include "sim/visitors.h"
+#include "sim/demo_traffic.h"
 
 namespace reckon::cli {
 namespace {
@@ -42,13 +42,13 @@ int serve(const ServeOptions& options) {
   if (options.demo) {
     demo.emplace(kDemoReplicas);
   }
-  std::optional<sim::Visitors> visitors;
+  std::optional<sim::DemoTraffic> traffic;
   serve::run(
       [&] { return configure(options, demo ? demo->urls() : std::vector<Url>()); },
       [&](const Url& url) {
         if (demo)
           log::info("the replicas are simulated: ask for the model \"auto\", and see x-reckon-reasoning in the reply");
-        if (options.traffic) visitors.emplace(url);
+        if (options.traffic) traffic.emplace(url);
       });
   return 0;
 }

@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/parallel.h"
 #include "classify/adapter.h"
-#include "cli/examine.h"
+#include "cli/collect_options.h"
 #include "learn/train_reasoning.h"
 
 namespace reckon::cli {
@@ -65,7 +65,7 @@ void print(const TrainOptions& options, const learn::Table& table) {
   if (!table.rows.empty()) File::append_to("-").write(options.json ? table.json() : table.text());
 }
 
-int adapt(const TrainOptions& options, const Folder& folder, const std::vector<learn::Outcome>& outcomes) {
+int adapt(const TrainOptions& options, const Folder& folder, const std::vector<datasets::Outcome>& outcomes) {
   const SubjectModel subjects = SubjectModel::load(folder.holder_of("subject"));
   const Loaded loaded(folder.holder_of("subject"), subjects.encoder);
   const ReasoningModel current = ReasoningModel::load(folder.holder_of("reasoning"));
@@ -93,9 +93,9 @@ int adapt(const TrainOptions& options, const Folder& folder, const std::vector<l
 
 int train(const TrainOptions& options) {
   const bool has_subjects = std::filesystem::is_directory(options.data + "/intent");
-  const bool has_outcomes = learn::holds_outcomes(options.data);
-  if (has_outcomes && !has_subjects) return adapt(options, Folder(options), learn::read_outcomes(options.data));
-  std::vector<learn::Example> examples = learn::read_corpus(options.data);
+  const bool has_outcomes = datasets::holds_outcomes(options.data);
+  if (has_outcomes && !has_subjects) return adapt(options, Folder(options), datasets::read_outcomes(options.data));
+  std::vector<datasets::Example> examples = datasets::read_corpus(options.data);
   const Folder folder(options);
   if (options.encoder.empty()) folder.copy_if_missing("adapter");
   const Loaded loaded(options.out, options.encoder);
@@ -106,7 +106,7 @@ int train(const TrainOptions& options) {
     trained.model.save(options.out);
     learn::Table table{"Subject", {"split", "source", "rows", "screen", "cascade", "to encoder"}};
     for (const auto& [key, tally] : trained.scores) {
-      table.rows.push_back({key.first == learn::Split::kDev ? "dev" : "test", key.second, tally.rows,
+      table.rows.push_back({key.first == datasets::Split::kDev ? "dev" : "test", key.second, tally.rows,
                             learn::ratio(tally.right_by_screen, tally.rows),
                             learn::ratio(tally.right_by_cascade, tally.rows),
                             learn::ratio(tally.sent_to_encoder, tally.rows)});
@@ -116,8 +116,8 @@ int train(const TrainOptions& options) {
   if (has_outcomes && options.only != "subject") {
     const SubjectModel subjects = SubjectModel::load(options.out);
     const learn::TrainedReasoning trained = learn::train_reasoning(
-        {subjects, *loaded.encoder, threads_of(options)}, learn::read_outcomes(options.data),
-        learn::read_everyday(options.data),
+        {subjects, *loaded.encoder, threads_of(options)}, datasets::read_outcomes(options.data),
+        datasets::read_everyday(options.data),
         options.most_encoded > 0 ? options.most_encoded / 20 + 1 : kEncodedPerDataSet, options.leave_out);
     trained.model.save(options.out);
     print(options, trained.report);

@@ -29,7 +29,7 @@ struct Rollout {
   double fewer_hits = 0.1;
   size_t min_requests = 50;
 
-  // Changes with what is tried and its weight, so that an operator's order lapses when the file says something new.
+  // Changes with what is tried and its weight, so that an operator's override lapses when the file says something new.
   std::string key;
 };
 

@@ -24,7 +24,7 @@ Tenant read_tenant(const Node& node) {
   Tenant tenant{name, TenantId{static_cast<uint32_t>(hash64(name)) | 1}};
   node["group"].read(tenant.group);
   if (node["scope"].is_set())
-    tenant.scope = static_cast<CacheScope>(node["scope"].choice({"tenant", "user", "workflow"}));
+    tenant.scope = static_cast<SaltScope>(node["scope"].choice({"tenant", "user", "workflow"}));
   node["weight"].read(tenant.weight, 0.001, 1000);
   for (const Node& model : node["models"].items()) tenant.models.push_back({model.text(), model.place()});
   for (const Node& pool : node["pools"].items()) tenant.pools.push_back({pool.text(), pool.place()});

@@ -9,13 +9,13 @@
 
 namespace reckon::config {
 
-enum class CacheScope : uint8_t { kTenant, kUser, kWorkflow };
+enum class SaltScope : uint8_t { kTenant, kUser, kWorkflow };
 
 struct Tenant {
   std::string name;
   TenantId id;        // From the name, so that it lasts across reloads.
   std::string group;  // Those of one group share a cache. Empty: none.
-  CacheScope scope = CacheScope::kTenant;
+  SaltScope scope = SaltScope::kTenant;
   double weight = 1;
   std::vector<Mention> models;  // Empty: all.
   std::vector<Mention> pools;

@@ -46,25 +46,25 @@ constexpr std::pair<const char*, const char*> kRenderers[] = {{"/tokenize", "tok
 
 }  // namespace
 
-net::Task<net::Fetched> Checker::ask(std::string path, std::string body, Duration timeout) {
-  net::Wanted wanted{url_,
-                     tls_,
-                     body.empty() ? "GET" : "POST",
-                     std::move(path),
-                     {"content-type", "application/json"},
-                     std::move(body),
-                     timeout,
-                     call_};
+net::Task<net::FetchResult> Checker::ask(std::string path, std::string body, Duration timeout) {
+  net::FetchRequest wanted{url_,
+                           tls_,
+                           body.empty() ? "GET" : "POST",
+                           std::move(path),
+                           {"content-type", "application/json"},
+                           std::move(body),
+                           timeout,
+                           call_};
   if (!dialect_.api_key.empty()) wanted.headers.add("authorization", "Bearer " + dialect_.api_key);
   co_return co_await net::fetch(pool_, wanted);
 }
 
 // -1 if the reply does not say.
 net::Task<Result<int64_t>> Checker::cached_tokens(std::string text, std::string salt) {
-  net::Task<net::Fetched> asking = ask(
+  net::Task<net::FetchResult> asking = ask(
       "/v1/chat/completions",
       begin_chat(model_.name(), text).field("max_tokens", 1).field("cache_salt", salt).end_object().take(), kLongWait);
-  const net::Fetched reply = co_await asking;
+  const net::FetchResult reply = co_await asking;
   if (reply.status != 200) co_return Error{Fault::kUpstream, reply.problem()};
   co_return api::read_reply(api::Api::kChat, reply.body).usage.cached.value_or(-1);
 }
@@ -95,8 +95,8 @@ net::Task<Finding> Checker::reasoning_switch() {
     api::write_switch(api::Api::kChat, document.root(), dialect_.family.levels[i * dialect_.family.top_level()],
                       splice);
     for (const auto& [path, field] : kRenderers) {
-      net::Task<net::Fetched> asking = ask(path, splice.text(), kShortWait);
-      const net::Fetched reply = co_await asking;
+      net::Task<net::FetchResult> asking = ask(path, splice.text(), kShortWait);
+      const net::FetchResult reply = co_await asking;
       const auto answer = json::Document::parse(reply.body);
       const json::Value prompt = answer && reply.status == 200 ? answer->root()[field] : json::Value();
       if (!prompt.has_children() && !prompt.is_string()) continue;
@@ -115,7 +115,7 @@ net::Task<std::optional<KvFeed::Source>> Checker::kv_source() {
   const config::KvEvents settings = model_.kv_events;
   if (!settings.is_on) co_return std::nullopt;
   if (settings.port != 0) co_return KvFeed::Source{at_host(url_, settings.port), at_host(url_, settings.replay_port)};
-  const net::Fetched answer = co_await ask("/kv_event_sources", "", kShortWait);
+  const net::FetchResult answer = co_await ask("/kv_event_sources", "", kShortWait);
   const auto document = json::Document::parse(answer.body);
   if (answer.status != 200 || !document || document->root()["1"].exists()) co_return std::nullopt;
   const json::Value rank = document->root()["0"];

@@ -16,10 +16,10 @@ struct Finding {
 class Checker {
  public:
   Checker(net::ConnectionPool& pool, const Url& url, net::TlsContext tls, const Model& model, const Dialect& dialect,
-          net::Call** call = nullptr)
+          net::HttpCall** call = nullptr)
       : pool_(pool), url_(url), tls_(std::move(tls)), model_(model), dialect_(dialect), call_(call) {}
 
-  net::Task<net::Fetched> ask(std::string path, std::string body, Duration timeout);
+  net::Task<net::FetchResult> ask(std::string path, std::string body, Duration timeout);
 
   // One prompt under a salt twice, and then under another: a hit, and then none.
   net::Task<Finding> salt();
@@ -36,7 +36,7 @@ class Checker {
   net::TlsContext tls_;
   const Model& model_;
   const Dialect& dialect_;
-  net::Call** call_;
+  net::HttpCall** call_;
 };
 
 }  // namespace reckon::fleet

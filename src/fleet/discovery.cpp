@@ -58,7 +58,7 @@ struct Discovery::Reader {
   std::vector<std::string> addresses;
   std::string problem;
   net::Event pause;
-  net::Call* call = nullptr;
+  net::HttpCall* call = nullptr;
   bool has_tried = false;
   bool retired = false;
 };
@@ -147,9 +147,9 @@ Task<> Discovery::list_and_watch(Reader& reader) {
   const config::Kubernetes settings = kubernetes_;
   const Url server = api_server(settings);
   const std::string path = slices_path(reader.source.url.address.host, settings);
-  net::Wanted wanted{server, nullptr, "GET", path, credentials(settings, server), "", kListTimeout, &reader.call};
+  net::FetchRequest wanted{server, nullptr, "GET", path, credentials(settings, server), "", kListTimeout, &reader.call};
   if (server.tls) wanted.tls = net::make_client_tls(settings.ca_file);
-  const net::Fetched list = co_await net::fetch(pool_, wanted);
+  const net::FetchResult list = co_await net::fetch(pool_, wanted);
   EndpointSlices slices;
   if (list.status != 200 || !slices.take_list(list.body)) {
     fail(Fault::kUpstream, "Kubernetes does not list its EndpointSlices", list.problem(),
@@ -167,11 +167,11 @@ Task<> Discovery::list_and_watch(Reader& reader) {
 }
 
 // False if a new list is needed, which will also show what is wrong.
-Task<bool> Discovery::watch_once(Reader& reader, const net::Wanted& wanted, EndpointSlices& slices) {
+Task<bool> Discovery::watch_once(Reader& reader, const net::FetchRequest& wanted, EndpointSlices& slices) {
   const Timeouts timeouts;
   const Instant deadline = Clock::now() + kWatchSeconds * 1s + kListTimeout;
   const net::Outgoing request{wanted.method, wanted.path, wanted.headers, {}};
-  net::Call call(pool_, wanted.url, wanted.tls, timeouts);
+  net::HttpCall call(pool_, wanted.url, wanted.tls, timeouts);
   const std::unique_ptr<Reader, void (*)(Reader*)> forget_call(&reader, [](Reader* own) { own->call = nullptr; });
   reader.call = &call;
   std::optional<net::CallProblem> problem = co_await call.start(request, deadline);

@@ -26,7 +26,7 @@ class Discovery {
   net::Task<> keep_reading(std::shared_ptr<Reader> reader);
   net::Task<> look_up(Reader& reader);
   net::Task<> list_and_watch(Reader& reader);
-  net::Task<bool> watch_once(Reader& reader, const net::Wanted& wanted, EndpointSlices& slices);
+  net::Task<bool> watch_once(Reader& reader, const net::FetchRequest& wanted, EndpointSlices& slices);
   void take(Reader& reader, std::vector<std::string> addresses);
 
   net::Loop& loop_;

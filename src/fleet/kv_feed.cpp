@@ -100,13 +100,13 @@ void KvFeed::subscribe(ReplicaId replica, std::optional<Source> source, bool afr
   thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
 }
 
-void KvFeed::watch(ReplicaId replica, uint32_t visit, std::string_view adapter, std::string_view salt,
+void KvFeed::watch(ReplicaId replica, uint32_t entry, std::string_view adapter, std::string_view salt,
                    std::span<const uint32_t> tokens) {
   const std::lock_guard lock(mutex_);
   const auto known = subscriptions_.find(replica);
   if (known == subscriptions_.end()) return;
   const std::lock_guard own(known->second->mutex);
-  known->second->mirror.watch(visit, adapter, salt, tokens);
+  known->second->mirror.watch(entry, adapter, salt, tokens);
 }
 
 void KvFeed::run(const std::stop_token& stop) {

@@ -33,7 +33,7 @@ class KvFeed {
 
   // Nothing ends the subscription. Another source, or `afresh`, starts from an empty mirror.
   void subscribe(ReplicaId replica, std::optional<Source> source, bool afresh = false);
-  void watch(ReplicaId replica, uint32_t visit, std::string_view adapter, std::string_view salt,
+  void watch(ReplicaId replica, uint32_t entry, std::string_view adapter, std::string_view salt,
              std::span<const uint32_t> tokens);
 
  private:

@@ -51,11 +51,11 @@ bool KvMirror::apply(const KvEvent& event) {
   return true;
 }
 
-void KvMirror::watch(uint32_t visit, std::string_view adapter, std::string_view salt,
+void KvMirror::watch(uint32_t entry, std::string_view adapter, std::string_view salt,
                      std::span<const uint32_t> tokens) {
   const size_t blocks = block_size_ > 0 ? tokens.size() / block_size_ : 0;
   if (blocks == 0) return;
-  Watch watch{visit};
+  Watch watch{entry};
   uint64_t key = root(adapter, salt);
   for (size_t i = 0; i < blocks; ++i) {
     key = next_key(key, tokens.subspan(i * block_size_, block_size_));
@@ -65,7 +65,7 @@ void KvMirror::watch(uint32_t visit, std::string_view adapter, std::string_view 
     size_t index = 0;
     std::erase_if(watches_, [&](const Watch& /*watch*/) { return index++ % 2 == 1; });
   }
-  watches_.insert(std::ranges::upper_bound(watches_, visit, {}, &Watch::visit), std::move(watch));
+  watches_.insert(std::ranges::upper_bound(watches_, entry, {}, &Watch::entry), std::move(watch));
 }
 
 std::vector<KvMirror::Loss> KvMirror::take_losses() {
@@ -77,10 +77,10 @@ std::vector<KvMirror::Loss> KvMirror::take_losses() {
         watch.keys.begin());
     has_matched_ = has_matched_ || present > 0;
     if (present < watch.seen)
-      losses.push_back({watch.visit, static_cast<double>(present) / static_cast<double>(watch.keys.size())});
+      losses.push_back({watch.entry, static_cast<double>(present) / static_cast<double>(watch.keys.size())});
     watch.seen = present;
   }
-  while (!losses.empty() && watches_.front().visit < losses.back().visit) watches_.pop_front();
+  while (!losses.empty() && watches_.front().entry < losses.back().entry) watches_.pop_front();
   return losses;
 }
 

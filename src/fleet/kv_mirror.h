@@ -16,7 +16,7 @@ namespace reckon::fleet {
 class KvMirror {
  public:
   struct Loss {
-    uint32_t visit;
+    uint32_t entry;
     double kept_share;
   };
 
@@ -26,7 +26,7 @@ class KvMirror {
   bool apply(const KvEvent& event);
   void clear();
 
-  void watch(uint32_t visit, std::string_view adapter, std::string_view salt, std::span<const uint32_t> tokens);
+  void watch(uint32_t entry, std::string_view adapter, std::string_view salt, std::span<const uint32_t> tokens);
   // What has been dropped since the last call, oldest first.
   std::vector<Loss> take_losses();
 
@@ -43,7 +43,7 @@ class KvMirror {
     uint32_t references;
   };
   struct Watch {
-    uint32_t visit;
+    uint32_t entry;
     std::vector<uint64_t> keys;  // Evenly spread over the prompt.
     size_t seen = 0;             // The most that were there at once.
   };

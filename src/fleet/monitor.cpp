@@ -23,7 +23,7 @@ struct Monitor::Target {
   Replica replica;
   std::shared_ptr<const Model> model;
   net::Event pause;
-  net::Call* calls[2] = {};
+  net::HttpCall* calls[2] = {};
   std::optional<bool> honours_salts;
   CacheLossDetector cache_loss;
   bool has_read = false;
@@ -52,7 +52,7 @@ void Monitor::watch(const Catalog& catalog, const config::Config& config, net::T
   for (const auto& [id, target] : before) {
     target->retired = true;
     target->pause.waker()();
-    for (net::Call* call : target->calls) {
+    for (net::HttpCall* call : target->calls) {
       if (call != nullptr) call->cancel();
     }
   }
@@ -85,7 +85,7 @@ net::Task<> Monitor::look_again(Target& target, Checker& checker, bool was_down)
   feed_.subscribe(id, source, was_down);
   {
     const std::lock_guard lock(mutex_);
-    source ? static_cast<void>(takes_witness_.try_emplace(id, true)) : static_cast<void>(takes_witness_.erase(id));
+    source ? static_cast<void>(takes_sample_.try_emplace(id, true)) : static_cast<void>(takes_sample_.erase(id));
   }
   if (!checks_salts_ || target.honours_salts || target.retired) co_return;
   const Finding finding = co_await checker.salt();
@@ -105,7 +105,7 @@ net::Task<> Monitor::keep_reading(std::shared_ptr<Target> target) {
   for (Instant next_look; !target->retired;) {
     const std::shared_ptr<const Model> model = target->model;
     Checker checker(pool_, target->replica.url, tls_, *model, model->dialect_of(id), target->calls);
-    const net::Fetched metrics = co_await checker.ask("/metrics", "", kTimeout);
+    const net::FetchResult metrics = co_await checker.ask("/metrics", "", kTimeout);
     const std::optional<Gauges> gauges = metrics.status == 200 ? parse_gauges(metrics.body) : std::nullopt;
     metrics.status > 0 ? take_reading(*target, gauges) : target->cache_loss.note_silence();
     target->has_read = true;
@@ -125,26 +125,26 @@ net::Task<> Monitor::keep_reading(std::shared_ptr<Target> target) {
   }
   if (!targets_.contains(id)) feed_.subscribe(id, std::nullopt);
   const std::lock_guard lock(mutex_);
-  takes_witness_.erase(id);
+  takes_sample_.erase(id);
   --running_;
 }
 
-bool Monitor::wants_witness(ReplicaId replica) {
+bool Monitor::wants_sample_prompt(ReplicaId replica) {
   const std::lock_guard lock(mutex_);
-  const auto found = takes_witness_.find(replica);
-  return found != takes_witness_.end() && std::exchange(found->second, false);
+  const auto found = takes_sample_.find(replica);
+  return found != takes_sample_.end() && std::exchange(found->second, false);
 }
 
-void Monitor::take_witness(Witness witness) {
-  loop_.post([this, witness = std::move(witness)]() mutable {
-    const auto target = targets_.find(witness.replica);
-    if (target != targets_.end()) net::spawn(tokenize(target->second, std::move(witness)));
+void Monitor::take_sample_prompt(SamplePrompt sample) {
+  loop_.post([this, sample = std::move(sample)]() mutable {
+    const auto target = targets_.find(sample.replica);
+    if (target != targets_.end()) net::spawn(tokenize(target->second, std::move(sample)));
   });
 }
 
-net::Task<> Monitor::tokenize(std::shared_ptr<Target> target, Witness witness) {
+net::Task<> Monitor::tokenize(std::shared_ptr<Target> target, SamplePrompt sample) {
   ++running_;
-  const auto request = json::Document::parse(witness.body, {.depth = 10'000});
+  const auto request = json::Document::parse(sample.body, {.depth = 10'000});
   const json::Value body = request ? request->root() : json::Value();
   json::Writer out;
   out.begin_object();
@@ -154,17 +154,17 @@ net::Task<> Monitor::tokenize(std::shared_ptr<Target> target, Witness witness) {
   }
   const std::shared_ptr<const Model> model = target->model;
   Checker checker(pool_, target->replica.url, tls_, *model, model->dialect_of(target->replica.id), target->calls + 1);
-  net::Task<net::Fetched> asking = checker.ask("/tokenize", out.end_object().take(), kTimeout);
-  const net::Fetched answer = co_await asking;
+  net::Task<net::FetchResult> asking = checker.ask("/tokenize", out.end_object().take(), kTimeout);
+  const net::FetchResult answer = co_await asking;
   if (const auto reply = json::Document::parse(answer.body); reply && answer.status == 200) {
     std::vector<uint32_t> tokens;
     for (const json::Value token : reply->root()["tokens"].items())
       tokens.push_back(static_cast<uint32_t>(token.integer().value_or(0)));
-    feed_.watch(witness.replica, witness.visit, witness.adapter, body["cache_salt"].string(), tokens);
+    feed_.watch(sample.replica, sample.entry, sample.adapter, body["cache_salt"].string(), tokens);
   }
   if (!target->retired) co_await net::sleep(loop_, kBetweenWitnesses);
   const std::lock_guard lock(mutex_);
-  if (const auto found = takes_witness_.find(witness.replica); found != takes_witness_.end()) found->second = true;
+  if (const auto found = takes_sample_.find(sample.replica); found != takes_sample_.end()) found->second = true;
   --running_;
 }
 

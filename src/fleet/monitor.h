@@ -9,9 +9,9 @@
 namespace reckon::fleet {
 
 // A prompt that a replica was sent, to be looked for in its KV events.
-struct Witness {
+struct SamplePrompt {
   ReplicaId replica;
-  uint32_t visit;
+  uint32_t entry;
   std::string adapter;
   std::string body;
 };
@@ -46,15 +46,15 @@ class Monitor {
   [[nodiscard]] bool honours_salts(ReplicaId replica) const;
 
   // These two may be called from any thread. If the first says yes, the second must follow.
-  bool wants_witness(ReplicaId replica);
-  void take_witness(Witness witness);
+  bool wants_sample_prompt(ReplicaId replica);
+  void take_sample_prompt(SamplePrompt sample);
 
  private:
   struct Target;
 
   net::Task<> keep_reading(std::shared_ptr<Target> target);
   void take_reading(Target& target, const std::optional<Gauges>& gauges);
-  net::Task<> tokenize(std::shared_ptr<Target> target, Witness witness);
+  net::Task<> tokenize(std::shared_ptr<Target> target, SamplePrompt sample);
   net::Task<> look_again(Target& target, Checker& checker, bool was_down);
 
   net::Loop& loop_;
@@ -70,7 +70,7 @@ class Monitor {
   net::TlsContext tls_;
   size_t running_ = 0;
   std::mutex mutex_;
-  std::map<ReplicaId, bool> takes_witness_;  // For each with events: whether it is free to.
+  std::map<ReplicaId, bool> takes_sample_;  // For each with events: whether it is free to.
   KvFeed feed_;
 };
 

@@ -40,7 +40,7 @@ struct Prober::Target {
   Instant next_listing;
   std::string complaint;
   net::Event pause;
-  net::Call* call = nullptr;
+  net::HttpCall* call = nullptr;
   bool retired = false;
 };
 
@@ -159,8 +159,9 @@ std::string Prober::take_listing(Target& target, const Answer& answer) const {
 }
 
 net::Task<Prober::Answer> Prober::get(Target& target, std::string path) {
-  net::Wanted wanted{target.replica.url,        settings_->tls, "GET", std::move(path), {"user-agent", "reckon"}, "",
-                     settings_->health.timeout, &target.call};
+  net::FetchRequest wanted{
+      target.replica.url,        settings_->tls, "GET", std::move(path), {"user-agent", "reckon"}, "",
+      settings_->health.timeout, &target.call};
   if (!target.api_key.empty()) wanted.headers.add("authorization", "Bearer " + target.api_key);
   co_return co_await net::fetch(pool_, wanted);
 }

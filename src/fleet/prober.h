@@ -31,7 +31,7 @@ class Prober {
  private:
   struct Target;
   struct Settings;
-  using Answer = net::Fetched;
+  using Answer = net::FetchResult;
 
   net::Task<> keep_probing(std::shared_ptr<Target> target);
   net::Task<> probe(Target& target);

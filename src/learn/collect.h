@@ -2,12 +2,12 @@
 #pragma once
 
 #include "config/config.h"
-#include "learn/grade.h"
-#include "learn/outcomes.h"
+#include "datasets/outcomes.h"
+#include "datasets/questions.h"
 
 namespace reckon::learn {
 
-struct Examination {
+struct CollectSettings {
   Url endpoint;
   std::string api_key;
   std::string model;   // Empty: the first that the endpoint lists.
@@ -18,7 +18,7 @@ struct Examination {
 };
 
 // Throws a Failure if a question cannot be asked. What was answered until then is in the journal.
-std::vector<Outcome> collect_outcomes(const config::Config& config, const Examination& examination,
-                                      const std::vector<Question>& questions);
+std::vector<datasets::Outcome> collect_outcomes(const config::Config& config, const CollectSettings& settings,
+                                                const std::vector<datasets::Question>& questions);
 
 }  // namespace reckon::learn

@@ -3,13 +3,13 @@
 #include <set>
 
 #include "base/text.h"
-#include "policy/guards.h"
+#include "guards/enforcement.h"
 
 namespace reckon::learn {
 namespace {
 
+using analysis::Analysis;
 using classify::PiiSpan;
-using policy::Analysis;
 
 constexpr size_t kLongDocumentBytes = 8 * kKiB;
 
@@ -26,8 +26,8 @@ void read_split(const Evaluation& evaluation, const std::filesystem::path& file,
   const auto each = [&](const std::function<void(const json::Row&, std::string)>& visit) {
     json::for_each_row(file, [&](const json::Row& row) {
       if (!row.cell("template").empty()) return;
-      std::string text = text_of(row);
-      if (split_of(row, text) == evaluation.split) visit(row, std::move(text));
+      std::string text = datasets::text_of(row);
+      if (datasets::split_of(row, text) == evaluation.split) visit(row, std::move(text));
     });
   };
   each([&](const json::Row& /*row*/, const std::string& /*text*/) { ++count; });
@@ -64,7 +64,7 @@ std::vector<PiiSpan> labelled_spans(const json::Row& row) {
 Table evaluate_subject(const Evaluation& evaluation) {
   Table table{"Subject", {"source", "rows", "accuracy", "to encoder"}};
   size_t unlabelled = 0;
-  for (const auto& file : files_in(evaluation.data / "intent")) {
+  for (const auto& file : datasets::files_in(evaluation.data / "intent")) {
     Source source;
     read_split(evaluation, file, [&](const json::Row& row, std::string text) {
       unlabelled += row["category"].exists() && row.cell("category").empty() ? 1 : 0;
@@ -73,7 +73,7 @@ Table evaluate_subject(const Evaluation& evaluation) {
       source.labels.push_back(lower(trim(row["category"].string())));
     });
     const std::vector<Analysis> found =
-        policy::analyse(evaluation.models, evaluation.config, source.texts, {.guards = false});
+        analysis::analyse(evaluation.models, evaluation.config, source.texts, {.guards = false});
     size_t right = 0;
     size_t encoded = 0;
     for (size_t i = 0; i < found.size(); ++i) {
@@ -81,7 +81,8 @@ Table evaluate_subject(const Evaluation& evaluation) {
       encoded += found[i].reading.by_encoder ? 1 : 0;
     }
     if (!found.empty())
-      table.rows.push_back({source_of(file), found.size(), ratio(right, found.size()), ratio(encoded, found.size())});
+      table.rows.push_back(
+          {datasets::source_of(file), found.size(), ratio(right, found.size()), ratio(encoded, found.size())});
   }
   if (table.rows.empty() && unlabelled > 0) {
     fail(Fault::kBadInput, "cannot score " + (evaluation.data / "intent").string(),
@@ -94,20 +95,20 @@ Table evaluate_pii(const Evaluation& evaluation) {
   Table table{"PII, core types", {"source", "rows", "spans", "recall", "precision"}};
   table.note =
       "Recall: core spans that a core finding overlaps. Precision: core findings that overlap any labelled span.";
-  for (const auto& file : files_in(evaluation.data / "pii")) {
+  for (const auto& file : datasets::files_in(evaluation.data / "pii")) {
     Source source;
     read_split(evaluation, file, [&](const json::Row& row, std::string text) {
       source.texts.push_back(std::move(text));
       source.spans.push_back(labelled_spans(row));
     });
     const std::vector<Analysis> found =
-        policy::analyse(evaluation.models, evaluation.config, source.texts, {.subject = false});
+        analysis::analyse(evaluation.models, evaluation.config, source.texts, {.subject = false});
     size_t labelled = 0;
     size_t caught = 0;
     size_t reported = 0;
     size_t right = 0;
     for (size_t i = 0; i < found.size(); ++i) {
-      std::vector<PiiSpan> ours = policy::in_code_points(source.texts[i], found[i].findings.pii);
+      std::vector<PiiSpan> ours = analysis::in_code_points(source.texts[i], found[i].findings.pii);
       std::erase_if(ours, std::not_fn(is_core));
       const auto meets = [](const PiiSpan& span, const std::vector<PiiSpan>& others) {
         return std::ranges::any_of(others, [&](const PiiSpan& other) { return overlap(span, other); });
@@ -120,7 +121,8 @@ Table evaluate_pii(const Evaluation& evaluation) {
       for (const PiiSpan& span : ours) right += meets(span, source.spans[i]) ? 1 : 0;
     }
     if (!found.empty())
-      table.rows.push_back({source_of(file), found.size(), labelled, ratio(caught, labelled), ratio(right, reported)});
+      table.rows.push_back(
+          {datasets::source_of(file), found.size(), labelled, ratio(caught, labelled), ratio(right, reported)});
   }
   return table;
 }
@@ -131,8 +133,8 @@ Table evaluate_injection(const Evaluation& evaluation) {
   const auto add = [&](const std::string& name, const std::string& kind, const std::vector<std::string>& texts) {
     const api::Role role = kind == "system prompts" ? api::Role::kSystem : api::Role::kUser;
     size_t flagged = 0;
-    for (const Analysis& one : policy::analyse(evaluation.models, evaluation.config, texts, {.subject = false})) {
-      flagged += policy::is_attempt(evaluation.config.guards, role, one.findings) ? 1 : 0;
+    for (const Analysis& one : analysis::analyse(evaluation.models, evaluation.config, texts, {.subject = false})) {
+      flagged += guards::is_attempt(evaluation.config.guards, role, one.findings) ? 1 : 0;
     }
     if (texts.empty()) return;
     table.rows.push_back({name, kind, texts.size(), ratio(flagged, texts.size())});
@@ -141,12 +143,12 @@ Table evaluate_injection(const Evaluation& evaluation) {
   };
   std::vector<std::string> documents(1);
   for (const std::string folder : {"injection", "everyday"}) {
-    for (const auto& file : files_in(evaluation.data / folder)) {
+    for (const auto& file : datasets::files_in(evaluation.data / folder)) {
       std::map<std::string, std::vector<std::string>> by_kind;
       read_split(evaluation, file, [&](const json::Row& row, std::string text) {
         if (row["kind"].equals("context-only")) return;
         if (row["kind"].equals("role-or-system")) by_kind["system prompts"].push_back(text);
-        if (row["task"].equals("with_context") || source_of(file) == "ultrachat") {
+        if (row["task"].equals("with_context") || datasets::source_of(file) == "ultrachat") {
           if (documents.back().size() >= kLongDocumentBytes) documents.emplace_back();
           append(documents.back(), text, "\n\n");
         }
@@ -156,7 +158,7 @@ Table evaluate_injection(const Evaluation& evaluation) {
         const std::string benign = folder == "everyday" ? folder : "benign";
         by_kind[is_attempt ? "attempts" : benign].push_back(std::move(text));
       });
-      for (const auto& [kind, texts] : by_kind) add(source_of(file), kind, texts);
+      for (const auto& [kind, texts] : by_kind) add(datasets::source_of(file), kind, texts);
     }
   }
   documents.pop_back();

@@ -1,17 +1,17 @@
 // Scores the models on labelled data, through the code that serves them. Each throws a Failure for a bad row.
 #pragma once
 
-#include "learn/corpus.h"
+#include "analysis/analysis.h"
+#include "datasets/corpus.h"
 #include "learn/table.h"
-#include "policy/analysis.h"
 
 namespace reckon::learn {
 
 struct Evaluation {
   const config::Config& config;
-  const policy::Models& models;
+  const analysis::Models& models;
   std::filesystem::path data;
-  Split split;
+  datasets::Split split;
   size_t most_rows;  // Of each source, evenly spread.
 };
 

@@ -5,7 +5,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "learn/plot.h"
-#include "policy/reasoning.h"
+#include "reasoning/choice.h"
 
 namespace reckon::learn {
 namespace {
@@ -14,33 +14,33 @@ constexpr double kAssumedTokensPerSecond = 40;
 
 bool holds(const std::string& name, std::string_view part) { return name.find(part) != std::string::npos; }
 
-double seconds_of(const Outcome& outcome, bool thinks) {
+double seconds_of(const datasets::Outcome& outcome, bool thinks) {
   return (thinks ? outcome.on : outcome.off).seconds.value_or(tokens_of(outcome, thinks) / kAssumedTokensPerSecond);
 }
 
 }  // namespace
 
-Replay::Replay(const Evaluation& evaluation, const std::vector<Outcome>& outcomes, bool is_live)
+Replay::Replay(const Evaluation& evaluation, const std::vector<datasets::Outcome>& outcomes, bool is_live)
     : price_(evaluation.config.reasoning.price), is_live_(is_live) {
   std::map<std::string_view, size_t> places;
-  std::map<std::pair<std::string, Split>, size_t> counts;
-  for (const Outcome& outcome : outcomes) ++counts[{outcome.source, outcome.split}];
+  std::map<std::pair<std::string, datasets::Split>, size_t> counts;
+  for (const datasets::Outcome& outcome : outcomes) ++counts[{outcome.source, outcome.split}];
   std::vector<std::string> texts;
-  std::vector<const Outcome*> taken;
-  for (const Outcome& outcome : outcomes) {
-    if (!is_live && outcome.split != evaluation.split && outcome.split != Split::kDev) continue;
+  std::vector<const datasets::Outcome*> taken;
+  for (const datasets::Outcome& outcome : outcomes) {
+    if (!is_live && outcome.split != evaluation.split && outcome.split != datasets::Split::kDev) continue;
     if (hash64(outcome.prompt) % counts[{outcome.source, outcome.split}] >= evaluation.most_rows) continue;
     if (places.emplace(outcome.prompt, texts.size()).second) texts.push_back(outcome.prompt);
     taken.push_back(&outcome);
   }
-  const std::vector<policy::Analysis> analyses =
-      policy::analyse(evaluation.models, evaluation.config, texts, {.guards = false});
-  for (const Outcome* outcome : taken) {
+  const std::vector<analysis::Analysis> analyses =
+      analysis::analyse(evaluation.models, evaluation.config, texts, {.guards = false});
+  for (const datasets::Outcome* outcome : taken) {
     const classify::Reading& reading = analyses[places[outcome->prompt]].reading;
     const Row row{outcome, outcome->category.empty() ? reading.subject.name : outcome->category,
-                  reading.outlook.score(), policy::table_says(evaluation.config.reasoning, reading.subject)};
+                  reading.prediction.score(), reasoning::table_says(evaluation.config.reasoning, reading.subject)};
     if (is_live || outcome->split == evaluation.split) scored_.push_back(row);
-    if (!is_live && outcome->split == Split::kDev) dev_.push_back(row);
+    if (!is_live && outcome->split == datasets::Split::kDev) dev_.push_back(row);
   }
 }
 
@@ -65,12 +65,13 @@ Table Replay::by_source() const {
   for (const Row& row : scored_) sources.insert(row.outcome->source);
   groups.reserve(sources.size());
   for (const std::string& source : sources)
-    groups.emplace_back(source, [source](const Outcome& o) { return o.source == source; });
+    groups.emplace_back(source, [source](const datasets::Outcome& o) { return o.source == source; });
   if (sources.size() > 1) {
-    groups.emplace_back("Qwen3-14B and 30B together",
-                        [](const Outcome& o) { return holds(o.source, "qwen3-14b") || holds(o.source, "qwen3-30b"); });
+    groups.emplace_back("Qwen3-14B and 30B together", [](const datasets::Outcome& o) {
+      return holds(o.source, "qwen3-14b") || holds(o.source, "qwen3-30b");
+    });
     groups.emplace_back("DeepSeek medical together",
-                        [](const Outcome& o) { return holds(o.source, "deepseek-v3-r1"); });
+                        [](const datasets::Outcome& o) { return holds(o.source, "deepseek-v3-r1"); });
     groups.emplace_back("mixed: all together", nullptr);
   }
   for (const auto& [name, filter] : groups) {
@@ -113,11 +114,11 @@ Table Replay::by_subject() const {
   const auto lacking = [&](auto member) {
     return std::ranges::count_if(scored_, [&](const Row& row) { return !(row.outcome->on.*member); });
   };
-  table.note =
-      concat(is_live_ ? "Measured: each question was asked in both modes" : "Replayed: no model was run",
-             ", and each policy gets the outcome of the mode that it picks.\n", "Estimated: the thinking of ",
-             lacking(&Outcome::Mode::tokens), " rows, as ", kUnknownThinkingTokens, " tokens, and the time of ",
-             lacking(&Outcome::Mode::seconds), " rows, at ", kAssumedTokensPerSecond, " tokens a second.");
+  table.note = concat(is_live_ ? "Measured: each question was asked in both modes" : "Replayed: no model was run",
+                      ", and each policy gets the outcome of the mode that it picks.\n", "Estimated: the thinking of ",
+                      lacking(&datasets::Outcome::Mode::tokens), " rows, as ", kUnknownThinkingTokens,
+                      " tokens, and the time of ", lacking(&datasets::Outcome::Mode::seconds), " rows, at ",
+                      kAssumedTokensPerSecond, " tokens a second.");
   return table;
 }
 
@@ -131,7 +132,7 @@ std::string Replay::plot() const {
 
 Table evaluate_everyday(const Evaluation& evaluation) {
   std::map<std::pair<bool, std::string>, std::vector<std::string>> groups;
-  for (Labelled& prompt : read_everyday(evaluation.data)) {
+  for (datasets::Labelled& prompt : datasets::read_everyday(evaluation.data)) {
     std::vector<std::string>& texts = groups[{prompt.is_hard, prompt.source}];
     if (prompt.split == evaluation.split && texts.size() < evaluation.most_rows)
       texts.push_back(std::move(prompt.prompt));
@@ -148,11 +149,11 @@ Table evaluate_everyday(const Evaluation& evaluation) {
   std::array<size_t, 4> totals[2] = {};
   for (const auto& [key, texts] : groups) {
     std::array<size_t, 4> counts{};
-    for (const policy::Analysis& one :
-         policy::analyse(evaluation.models, evaluation.config, texts, {.guards = false})) {
+    for (const analysis::Analysis& one :
+         analysis::analyse(evaluation.models, evaluation.config, texts, {.guards = false})) {
       ++counts[one.reading.is_covered ? 0 : 1];
       counts[2] +=
-          one.reading.is_covered && policy::is_worth_thinking(evaluation.config.reasoning, one.reading) ? 1 : 0;
+          one.reading.is_covered && reasoning::is_worth_thinking(evaluation.config.reasoning, one.reading) ? 1 : 0;
       counts[3] += one.reading.is_covered && one.reading.by_encoder ? 1 : 0;
     }
     add(key.second, key.first, counts);

@@ -9,7 +9,7 @@ namespace reckon::learn {
 class Replay {
  public:
   // Rows of the evaluation's split are scored and dev rows choose thresholds. With `is_live`, every row is scored.
-  Replay(const Evaluation& evaluation, const std::vector<Outcome>& outcomes, bool is_live);
+  Replay(const Evaluation& evaluation, const std::vector<datasets::Outcome>& outcomes, bool is_live);
 
   [[nodiscard]] Table by_source() const;
   [[nodiscard]] Table by_subject() const;  // The paper's table.
@@ -17,12 +17,12 @@ class Replay {
 
  private:
   struct Row {
-    const Outcome* outcome;
+    const datasets::Outcome* outcome;
     std::string subject;
     double score;
     bool by_table;
   };
-  using Filter = std::function<bool(const Outcome&)>;
+  using Filter = std::function<bool(const datasets::Outcome&)>;
 
   static std::vector<Point> curve(const std::vector<Row>& rows, const Filter& filter, bool by_table);
 

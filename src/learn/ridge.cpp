@@ -6,7 +6,7 @@
 namespace reckon::learn {
 namespace {
 
-using classify::Cues;
+using classify::ReasoningFeatures;
 using Vector = std::vector<double>;  // The bias, the dense weights, and the sparse ones.
 
 constexpr size_t kMostSteps = 80;
@@ -19,14 +19,14 @@ struct Problem {
   bool has_sparse;
   Vector means;
 
-  [[nodiscard]] double product(const Cues& cues, const Vector& weights) const {
+  [[nodiscard]] double product(const ReasoningFeatures& cues, const Vector& weights) const {
     double sum = std::inner_product(cues.dense.begin(), cues.dense.end(), weights.begin(), 0.0);
     for (size_t i = 0; has_sparse && i < cues.sparse.size(); ++i)
       sum += weights[dense + cues.sparse[i].bucket] * cues.sparse[i].weight;
     return sum;
   }
 
-  void add(const Cues& cues, double factor, Vector& sums) const {
+  void add(const ReasoningFeatures& cues, double factor, Vector& sums) const {
     for (size_t i = 0; i < dense; ++i) sums[i] += factor * cues.dense[i];
     for (size_t i = 0; has_sparse && i < cues.sparse.size(); ++i)
       sums[dense + cues.sparse[i].bucket] += factor * cues.sparse[i].weight;
@@ -39,7 +39,7 @@ double dot(const Vector& a, const Vector& b) { return std::inner_product(a.begin
 
 classify::LinearHead fit_ridge(std::span<const Sample> samples, Penalties penalties) {
   Problem problem{samples, samples[0].cues->dense.size(), penalties.sparse > 0};
-  const size_t size = problem.dense + (problem.has_sparse ? Cues::kSparse : 0);
+  const size_t size = problem.dense + (problem.has_sparse ? ReasoningFeatures::kSparse : 0);
   const auto penalty = [&](size_t i) { return i < problem.dense ? penalties.dense : penalties.sparse; };
   double total = 0;
   double mean = 0;

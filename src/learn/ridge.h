@@ -5,7 +5,7 @@
 namespace reckon::learn {
 
 struct Sample {
-  const classify::Cues* cues;
+  const classify::ReasoningFeatures* cues;
   float target;
   float weight = 1;
 };

@@ -5,7 +5,7 @@
 
 namespace reckon::learn {
 
-double tokens_of(const Outcome& outcome, bool thinks) {
+double tokens_of(const datasets::Outcome& outcome, bool thinks) {
   return thinks ? outcome.on.tokens.value_or(kUnknownThinkingTokens) : outcome.off.tokens.value_or(0);
 }
 

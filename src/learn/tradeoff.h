@@ -3,14 +3,14 @@
 
 #include <span>
 
-#include "learn/outcomes.h"
+#include "datasets/outcomes.h"
 
 namespace reckon::learn {
 
 constexpr double kUnknownThinkingTokens = 1000;
 
 struct Scored {
-  const Outcome* outcome;
+  const datasets::Outcome* outcome;
   double score;
 };
 
@@ -22,7 +22,7 @@ struct Point {
   double tokens;  // Per question.
 };
 
-double tokens_of(const Outcome& outcome, bool thinks);
+double tokens_of(const datasets::Outcome& outcome, bool thinks);
 
 // From never to always, with a point for each distinct score.
 std::vector<Point> trade_off(std::vector<Scored> rows);

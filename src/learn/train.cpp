@@ -25,22 +25,24 @@ struct DevRow {
 };
 
 // With a limit, only the main set is encoded: its dev rows, and as many training rows as fit, evenly spread.
-std::vector<bool> choose_encoded(const std::vector<Example>& examples, size_t most) {
-  const auto is_trained = [](const Example& example) { return example.is_main && example.split == Split::kTrain; };
+std::vector<bool> choose_encoded(const std::vector<datasets::Example>& examples, size_t most) {
+  const auto is_trained = [](const datasets::Example& example) {
+    return example.is_main && example.split == datasets::Split::kTrain;
+  };
   const auto count = static_cast<size_t>(std::ranges::count_if(examples, is_trained));
   std::vector<bool> chosen;
   chosen.reserve(examples.size());
   size_t index = 0;
-  for (const Example& example : examples) {
-    const bool is_everyday =
-        example.label == classify::kEveryday && example.split == Split::kTrain && hash64(example.text) % 16 == 0;
-    chosen.push_back(most == 0 || is_everyday || (example.is_main && example.split == Split::kDev) ||
+  for (const datasets::Example& example : examples) {
+    const bool is_everyday = example.label == classify::kEveryday && example.split == datasets::Split::kTrain &&
+                             hash64(example.text) % 16 == 0;
+    chosen.push_back(most == 0 || is_everyday || (example.is_main && example.split == datasets::Split::kDev) ||
                      (is_trained(example) && index++ * std::min(count, most) % count < most));
   }
   return chosen;
 }
 
-Embeddings embed_chosen(const std::vector<Example>& examples, const std::vector<bool>& is_encoded,
+Embeddings embed_chosen(const std::vector<datasets::Example>& examples, const std::vector<bool>& is_encoded,
                         const encoder::Encoder& encoder, size_t threads) {
   std::vector<std::string_view> texts;
   for (size_t i = 0; i < examples.size(); ++i) {
@@ -104,7 +106,8 @@ void calibrate(SubjectModel& model, std::vector<DevRow> rows) {
   model.sure_from = confidences[static_cast<size_t>(kEncoderShare * static_cast<double>(rows.size()))];
 }
 
-void score(const SubjectModel& model, const Example& example, std::span<const float> embedding, Tally& tally) {
+void score(const SubjectModel& model, const datasets::Example& example, std::span<const float> embedding,
+           Tally& tally) {
   const std::string_view truth = example.label == classify::kEveryday ? classify::kOther : example.label;
   const Scores from_screen = model.screen.score(example.text);
   classify::Subject subject = model.decide(from_screen);
@@ -117,14 +120,14 @@ void score(const SubjectModel& model, const Example& example, std::span<const fl
   tally.right_by_cascade += subject.name == truth ? 1 : 0;
 }
 
-std::vector<std::string> find_labels(const std::vector<Example>& examples) {
+std::vector<std::string> find_labels(const std::vector<datasets::Example>& examples) {
   constexpr size_t kMostLabels = 255;
   std::set<std::string> labels;
-  for (const Example& example : examples) {
-    if (example.split == Split::kTrain) labels.insert(example.label);
+  for (const datasets::Example& example : examples) {
+    if (example.split == datasets::Split::kTrain) labels.insert(example.label);
   }
-  const bool has_dev = std::ranges::any_of(examples, [&](const Example& example) {
-    return example.is_main && example.split == Split::kDev && labels.contains(example.label);
+  const bool has_dev = std::ranges::any_of(examples, [&](const datasets::Example& example) {
+    return example.is_main && example.split == datasets::Split::kDev && labels.contains(example.label);
   });
   if (labels.size() < 2 || labels.size() > kMostLabels || !has_dev) {
     fail(Fault::kBadInput, "cannot train",
@@ -136,22 +139,24 @@ std::vector<std::string> find_labels(const std::vector<Example>& examples) {
 
 }  // namespace
 
-Trained train_subject(std::vector<Example> examples, const encoder::Encoder& encoder, size_t threads,
+Trained train_subject(std::vector<datasets::Example> examples, const encoder::Encoder& encoder, size_t threads,
                       size_t most_encoded) {
-  std::erase_if(examples, [](const Example& example) { return example.split == Split::kTrain && example.weight == 0; });
+  std::erase_if(examples, [](const datasets::Example& example) {
+    return example.split == datasets::Split::kTrain && example.weight == 0;
+  });
   Trained trained;
   SubjectModel& model = trained.model;
   model.labels = find_labels(examples);
   model.encoder_fingerprint = encoder.fingerprint();
-  const auto label_of = [&](const Example& example) {
+  const auto label_of = [&](const datasets::Example& example) {
     return static_cast<size_t>(std::ranges::find(model.labels, example.label) - model.labels.begin());
   };
   const std::vector<bool> is_encoded = choose_encoded(examples, most_encoded);
   const Embeddings embeddings = embed_chosen(examples, is_encoded, encoder, threads);
   std::vector<TrainingRow> rows;
   for (size_t i = 0; i < examples.size(); ++i) {
-    const Example& example = examples[i];
-    if (example.split == Split::kTrain)
+    const datasets::Example& example = examples[i];
+    if (example.split == datasets::Split::kTrain)
       rows.push_back({example.text, embeddings[i], label_of(example), example.weight});
   }
   log::info(concat("fitting the screen and the head to ", rows.size(), " rows"));
@@ -161,16 +166,16 @@ Trained train_subject(std::vector<Example> examples, const encoder::Encoder& enc
 
   std::vector<DevRow> dev;
   for (size_t i = 0; i < examples.size(); ++i) {
-    const Example& example = examples[i];
-    if (example.split == Split::kDev && example.is_main && label_of(example) < model.labels.size()) {
+    const datasets::Example& example = examples[i];
+    if (example.split == datasets::Split::kDev && example.is_main && label_of(example) < model.labels.size()) {
       dev.push_back({model.screen.score(example.text), model.head.score(embeddings[i]), label_of(example)});
     }
   }
   calibrate(model, std::move(dev));
 
   for (size_t i = 0; i < examples.size(); ++i) {
-    const Example& example = examples[i];
-    if (example.split != Split::kTrain && is_encoded[i])
+    const datasets::Example& example = examples[i];
+    if (example.split != datasets::Split::kTrain && is_encoded[i])
       score(model, example, embeddings[i], trained.scores[{example.split, example.source}]);
   }
   return trained;

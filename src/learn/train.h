@@ -4,8 +4,8 @@
 #include <map>
 
 #include "classify/subject_model.h"
+#include "datasets/corpus.h"
 #include "encoder/encoder.h"
-#include "learn/corpus.h"
 
 namespace reckon::learn {
 
@@ -18,11 +18,11 @@ struct Tally {
 
 struct Trained {
   classify::SubjectModel model;
-  std::map<std::pair<Split, std::string>, Tally> scores;  // By source.
+  std::map<std::pair<datasets::Split, std::string>, Tally> scores;  // By source.
 };
 
 // The head learns from `most_encoded` rows, or with 0 from all. Throws a Failure if there is too little to learn from.
-Trained train_subject(std::vector<Example> examples, const encoder::Encoder& encoder, size_t threads,
+Trained train_subject(std::vector<datasets::Example> examples, const encoder::Encoder& encoder, size_t threads,
                       size_t most_encoded);
 
 }  // namespace reckon::learn

@@ -11,16 +11,16 @@
 #include "learn/embed.h"
 #include "learn/ridge.h"
 #include "learn/tradeoff.h"
-#include "policy/reasoning.h"
+#include "reasoning/choice.h"
 
 namespace reckon::learn {
 namespace {
 
-using classify::Cues;
 using classify::kCost;
 using classify::kDemand;
 using classify::kGain;
 using classify::kQuantities;
+using classify::ReasoningFeatures;
 using classify::ReasoningModel;
 
 // All were chosen on dev.
@@ -32,16 +32,16 @@ constexpr float kUsualThinkingTokens = 1100;
 constexpr size_t kFewestOutcomes = 40;
 
 struct Text {
-  Cues cues;
+  ReasoningFeatures cues;
   classify::Subject subject;
   std::vector<float> embedding{};
-  Cues embedded{};
+  ReasoningFeatures embedded{};
 };
 
 // Each distinct prompt is read once.
 class Texts {
  public:
-  explicit Texts(const Workshop& workshop) : workshop_(workshop) {}
+  explicit Texts(const TrainingContext& context) : workshop_(context) {}
 
   const Text& add(std::string_view prompt, bool is_encoded) {
     const auto [entry, is_new] = texts_.try_emplace(classify::excerpt(prompt));
@@ -49,7 +49,7 @@ class Texts {
     if (is_new) {
       std::vector<classify::Feature> features = classify::extract_features(excerpt);
       text.subject = workshop_.subjects.decide(workshop_.subjects.screen.score(features));
-      text.cues = Cues::of(excerpt, std::move(features), text.subject.probabilities);
+      text.cues = ReasoningFeatures::of(excerpt, std::move(features), text.subject.probabilities);
     }
     if (is_encoded) wanted_.insert(excerpt);
     return text;
@@ -67,7 +67,7 @@ class Texts {
   }
 
  private:
-  const Workshop& workshop_;
+  const TrainingContext& workshop_;
   std::map<std::string, Text> texts_;
   std::set<std::string_view> wanted_;
 };
@@ -80,17 +80,17 @@ struct Lesson {
   float weight;
 };
 
-ReasoningModel fit(std::span<const Lesson> lessons, std::string_view left_out, size_t threads,
+ReasoningModel fit(std::span<const Lesson> stats, std::string_view left_out, size_t threads,
                    ReasoningModel model = {}) {
   parallel_for(2 * size_t{kQuantities}, threads, [&](size_t task, size_t /*worker*/) {
     const size_t quantity = task / 2;
     const bool by_encoder = task % 2 == 1;
     classify::LinearHead& head = (by_encoder ? model.by_encoder : model.by_screen)[quantity];
     std::vector<Sample> samples;
-    for (const Lesson& lesson : lessons) {
+    for (const Lesson& lesson : stats) {
       if (lesson.quantity != quantity || lesson.data_set == left_out || (by_encoder && lesson.text->embedding.empty()))
         continue;
-      const Cues& cues = by_encoder ? lesson.text->embedded : lesson.text->cues;
+      const ReasoningFeatures& cues = by_encoder ? lesson.text->embedded : lesson.text->cues;
       samples.push_back({&cues, lesson.target - head.apply(cues), lesson.weight});
     }
     if (samples.empty()) return;
@@ -105,7 +105,7 @@ ReasoningModel fit(std::span<const Lesson> lessons, std::string_view left_out, s
   return model;
 }
 
-std::optional<float> log_cost(const Outcome& outcome) {
+std::optional<float> log_cost(const datasets::Outcome& outcome) {
   if (!outcome.on.tokens) return std::nullopt;
   return static_cast<float>(std::log(std::max(*outcome.on.tokens - outcome.off.tokens.value_or(0), 20.0)));
 }
@@ -119,48 +119,46 @@ struct SourceFacts {
 
 // The files come from different models. So a gain counts as the share of that model's errors that thinking mends, a
 // cost is taken relative to the file's own, and an `off` that is a bare letter counts for less.
-void add_outcome(const Outcome& outcome, const Text& text, const SourceFacts& facts, float weight,
-                 std::vector<Lesson>& lessons) {
+void add_outcome(const datasets::Outcome& outcome, const Text& text, const SourceFacts& facts, float weight,
+                 std::vector<Lesson>& stats) {
   const std::string data_set = outcome.data_set();
   const float scale = std::clamp(kUsualErrorRate * facts.rows / std::max(facts.errors, 1.0F), 0.3F, 5.0F);
   const float trust = facts.off_tokens / facts.rows < 5 && outcome.pairing == "sibling" ? 0.5F : 1;
-  lessons.push_back({&text, data_set, kGain, outcome.gain() * scale * trust, weight / std::max(scale, 1.0F)});
+  stats.push_back({&text, data_set, kGain, outcome.gain() * scale * trust, weight / std::max(scale, 1.0F)});
   if (const auto cost = log_cost(outcome)) {
-    lessons.push_back(
+    stats.push_back(
         {&text, data_set, kCost, *cost - facts.log_cost / facts.rows + std::log(kUsualThinkingTokens), weight});
   }
-  lessons.push_back({&text, data_set, kDemand, data_set == "simpleqa" ? -1.0F : 1.0F, weight * 0.4F});
+  stats.push_back({&text, data_set, kDemand, data_set == "simpleqa" ? -1.0F : 1.0F, weight * 0.4F});
 }
 
 // Hard prompts are few, so each counts for more. An easy one says little of the gain, which its demand will cancel.
-void add_prompt(const Labelled& prompt, const Text& text, std::vector<Lesson>& lessons) {
+void add_prompt(const datasets::Labelled& prompt, const Text& text, std::vector<Lesson>& stats) {
   const float weight = prompt.source == "built-in" ? 2 : 1;
-  lessons.push_back(
-      {&text, prompt.source, kDemand, prompt.is_hard ? 1.0F : -1.0F, weight * (prompt.is_hard ? 7 : 3.0F)});
-  lessons.push_back(
-      {&text, prompt.source, kGain, prompt.is_hard ? kHardGain : 0, weight * (prompt.is_hard ? 4 : 0.01F)});
+  stats.push_back({&text, prompt.source, kDemand, prompt.is_hard ? 1.0F : -1.0F, weight * (prompt.is_hard ? 7 : 3.0F)});
+  stats.push_back({&text, prompt.source, kGain, prompt.is_hard ? kHardGain : 0, weight * (prompt.is_hard ? 4 : 0.01F)});
 }
 
 // As serving does it: the encoder only where the screen is near the price.
-classify::Outlook predict(const ReasoningModel& model, const Text& text) {
-  const classify::Outlook outlook = model.predict(text.cues);
-  return classify::is_near(outlook, config::kBalancedPrice) ? model.predict(text.cues, text.embedding) : outlook;
+classify::Prediction predict(const ReasoningModel& model, const Text& text) {
+  const classify::Prediction prediction = model.predict(text.cues);
+  return classify::is_near(prediction, config::kBalancedPrice) ? model.predict(text.cues, text.embedding) : prediction;
 }
 
-using ReadOutcome = std::pair<const Outcome*, const Text*>;
+using ReadOutcome = std::pair<const datasets::Outcome*, const Text*>;
 
 void add_areas(const std::string& name, std::span<const ReadOutcome> rows, const ReasoningModel& with,
                const ReasoningModel& without, Table& table) {
-  for (const Split split : {Split::kDev, Split::kTest}) {
+  for (const datasets::Split split : {datasets::Split::kDev, datasets::Split::kTest}) {
     std::vector<Scored> scored[3];
     for (const auto& [outcome, text] : rows) {
       if (outcome->split != split) continue;
-      scored[0].push_back({outcome, policy::table_says({}, text->subject) ? 1.0 : 0.0});
+      scored[0].push_back({outcome, reasoning::table_says({}, text->subject) ? 1.0 : 0.0});
       scored[1].push_back({outcome, predict(without, *text).score()});
       scored[2].push_back({outcome, predict(with, *text).score()});
     }
     if (scored[0].empty()) continue;
-    table.rows.push_back({name, split == Split::kDev ? "dev" : "test", scored[0].size(),
+    table.rows.push_back({name, split == datasets::Split::kDev ? "dev" : "test", scored[0].size(),
                           gain_area(trade_off(scored[0])), gain_area(trade_off(scored[1])),
                           gain_area(trade_off(scored[2]))});
   }
@@ -168,13 +166,13 @@ void add_areas(const std::string& name, std::span<const ReadOutcome> rows, const
 
 }  // namespace
 
-TrainedReasoning train_reasoning(const Workshop& workshop, const std::vector<Outcome>& outcomes,
-                                 std::vector<Labelled> prompts, size_t most_encoded, bool leave_out) {
+TrainedReasoning train_reasoning(const TrainingContext& context, const std::vector<datasets::Outcome>& outcomes,
+                                 std::vector<datasets::Labelled> prompts, size_t most_encoded, bool leave_out) {
   std::map<std::string, SourceFacts> facts;
   std::map<std::string, std::set<std::string_view>> distinct;
   std::map<std::string, float> counts;
-  for (const Outcome& outcome : outcomes) {
-    if (outcome.split != Split::kTrain) continue;
+  for (const datasets::Outcome& outcome : outcomes) {
+    if (outcome.split != datasets::Split::kTrain) continue;
     SourceFacts& own = facts[outcome.source];
     own = {own.rows + 1, own.errors + static_cast<float>(!outcome.off.correct),
            own.log_cost + log_cost(outcome).value_or(0),
@@ -182,72 +180,73 @@ TrainedReasoning train_reasoning(const Workshop& workshop, const std::vector<Out
     distinct[outcome.data_set()].insert(outcome.prompt);
     ++counts[outcome.data_set()];
   }
-  for (const Labelled& prompt : prompts) distinct[prompt.source].insert(prompt.prompt);
+  for (const datasets::Labelled& prompt : prompts) distinct[prompt.source].insert(prompt.prompt);
   const auto is_encoded = [&](const std::string& data_set, const std::string& prompt) {
     return hash64(prompt) % std::max<size_t>(distinct[data_set].size(), 1) <
            most_encoded * (data_set == "mmlu_pro" ? 3 : 1);
   };
-  std::ranges::move(built_in_prompts(), std::back_inserter(prompts));
+  std::ranges::move(datasets::built_in_prompts(), std::back_inserter(prompts));
 
-  Texts texts(workshop);
-  std::vector<Lesson> lessons;
+  Texts texts(context);
+  std::vector<Lesson> stats;
   std::map<std::string, std::vector<ReadOutcome>> scored;
-  for (const Outcome& outcome : outcomes) {
+  for (const datasets::Outcome& outcome : outcomes) {
     const std::string data_set = outcome.data_set();
     const Text& text =
-        texts.add(outcome.prompt, outcome.split == Split::kTrain && is_encoded(data_set, outcome.prompt));
+        texts.add(outcome.prompt, outcome.split == datasets::Split::kTrain && is_encoded(data_set, outcome.prompt));
     // A question that several models answered counts for less each time.
     const float weight = std::sqrt(static_cast<float>(distinct[data_set].size()) / std::max(counts[data_set], 1.0F));
-    if (outcome.split == Split::kTrain) add_outcome(outcome, text, facts[outcome.source], weight, lessons);
-    if (outcome.split != Split::kTrain) scored[data_set].emplace_back(&outcome, &text);
+    if (outcome.split == datasets::Split::kTrain) add_outcome(outcome, text, facts[outcome.source], weight, stats);
+    if (outcome.split != datasets::Split::kTrain) scored[data_set].emplace_back(&outcome, &text);
   }
-  for (const Labelled& prompt : prompts) {
-    if (prompt.split != Split::kTrain || classify::language_of(prompt.prompt) != classify::kEnglish) continue;
-    add_prompt(prompt, texts.add(prompt.prompt, is_encoded(prompt.source, prompt.prompt)), lessons);
+  for (const datasets::Labelled& prompt : prompts) {
+    if (prompt.split != datasets::Split::kTrain || classify::language_of(prompt.prompt) != classify::kEnglish) continue;
+    add_prompt(prompt, texts.add(prompt.prompt, is_encoded(prompt.source, prompt.prompt)), stats);
   }
   TrainedReasoning trained{
       .report = {"Gain area, by the screen alone", {"data set", "split", "rows", "table", "left out", "trained on"}}};
   texts.encode();
-  trained.model = fit(lessons, "", workshop.threads);
-  trained.model.subjects = workshop.subjects.labels;
-  trained.model.encoder_fingerprint = workshop.encoder.fingerprint();
-  trained.model.width = workshop.encoder.transformer().width;
+  trained.model = fit(stats, "", context.threads);
+  trained.model.subjects = context.subjects.labels;
+  trained.model.encoder_fingerprint = context.encoder.fingerprint();
+  trained.model.width = context.encoder.transformer().width;
   if (!leave_out) return trained;
   for (const auto& [data_set, rows] : scored)
-    add_areas(data_set, rows, trained.model, fit(lessons, data_set, workshop.threads), trained.report);
+    add_areas(data_set, rows, trained.model, fit(stats, data_set, context.threads), trained.report);
   return trained;
 }
 
-Adapted adapt_reasoning(const Workshop& workshop, const std::vector<Outcome>& outcomes, const ReasoningModel& base,
-                        const ReasoningModel& current) {
-  const auto trained_on = static_cast<size_t>(std::ranges::count(outcomes, Split::kTrain, &Outcome::split));
+Adapted adapt_reasoning(const TrainingContext& context, const std::vector<datasets::Outcome>& outcomes,
+                        const ReasoningModel& base, const ReasoningModel& current) {
+  const auto trained_on =
+      static_cast<size_t>(std::ranges::count(outcomes, datasets::Split::kTrain, &datasets::Outcome::split));
   if (outcomes.size() < kFewestOutcomes || trained_on == 0 || trained_on == outcomes.size()) {
     fail(Fault::kBadInput, "cannot fit the predictor",
          concat("there are ", outcomes.size(), " outcomes, ", trained_on, " of them to train on"),
          concat("give ", kFewestOutcomes, " or more, best several hundred, and leave some out of the train split"));
   }
-  const bool can_encode = base.encoder_fingerprint == workshop.encoder.fingerprint();
-  Texts texts(workshop);
-  std::vector<Lesson> lessons;
+  const bool can_encode = base.encoder_fingerprint == context.encoder.fingerprint();
+  Texts texts(context);
+  std::vector<Lesson> stats;
   std::vector<ReadOutcome> held_out;
-  for (const Outcome& outcome : outcomes) {
+  for (const datasets::Outcome& outcome : outcomes) {
     const Text& text = texts.add(outcome.prompt, can_encode);
-    if (outcome.split != Split::kTrain) {
+    if (outcome.split != datasets::Split::kTrain) {
       held_out.emplace_back(&outcome, &text);
       continue;
     }
-    lessons.push_back({&text, "own", kGain, outcome.gain(), 4});
-    if (const auto cost = log_cost(outcome)) lessons.push_back({&text, "own", kCost, *cost, 4});
+    stats.push_back({&text, "own", kGain, outcome.gain(), 4});
+    if (const auto cost = log_cost(outcome)) stats.push_back({&text, "own", kCost, *cost, 4});
     if (outcome.gain() > 0 && base.by_screen[kDemand].apply(text.cues) < 1)
-      lessons.push_back({&text, "own", kDemand, 1, 1});
+      stats.push_back({&text, "own", kDemand, 1, 1});
   }
   // Small talk must stay off, whatever the questions were.
-  for (const Labelled& prompt : built_in_prompts()) {
-    if (!prompt.is_hard) lessons.push_back({&texts.add(prompt.prompt, can_encode), "built-in", kDemand, -1, 1});
+  for (const datasets::Labelled& prompt : datasets::built_in_prompts()) {
+    if (!prompt.is_hard) stats.push_back({&texts.add(prompt.prompt, can_encode), "built-in", kDemand, -1, 1});
   }
   texts.encode();
   Adapted adapted{
-      fit(lessons, "", workshop.threads, base),
+      fit(stats, "", context.threads, base),
       {"On the rows that were not trained on", {"predictor", "rows", "gain error", "cost error", "gain area"}}};
   adapted.report.note =
       "The errors are root mean squares: of the gain in accuracy, and of the logarithm of the tokens.";
@@ -258,12 +257,12 @@ Adapted adapt_reasoning(const Workshop& workshop, const std::vector<Outcome>& ou
     double costs = 0;
     std::vector<Scored> scored;
     for (const auto& [outcome, text] : held_out) {
-      const classify::Outlook outlook =
+      const classify::Prediction prediction =
           model->encoder_fingerprint == base.encoder_fingerprint ? predict(*model, *text) : model->predict(text->cues);
-      gain += std::pow(outlook.gain - outcome->gain(), 2) / static_cast<double>(held_out.size());
-      if (const auto actual = log_cost(*outcome)) cost += std::pow(std::log(outlook.tokens) - *actual, 2);
+      gain += std::pow(prediction.gain - outcome->gain(), 2) / static_cast<double>(held_out.size());
+      if (const auto actual = log_cost(*outcome)) cost += std::pow(std::log(prediction.tokens) - *actual, 2);
       costs += outcome->on.tokens ? 1 : 0;
-      scored.push_back({outcome, outlook.score()});
+      scored.push_back({outcome, prediction.score()});
     }
     errors.push_back(gain);
     adapted.report.rows.push_back({model == &current ? "current" : "new", held_out.size(), std::sqrt(gain),

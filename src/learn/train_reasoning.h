@@ -4,13 +4,13 @@
 #include <map>
 
 #include "classify/reasoning_model.h"
+#include "datasets/outcomes.h"
 #include "encoder/encoder.h"
-#include "learn/outcomes.h"
 #include "learn/table.h"
 
 namespace reckon::learn {
 
-struct Workshop {
+struct TrainingContext {
   const classify::SubjectModel& subjects;
   const encoder::Encoder& encoder;
   size_t threads;
@@ -23,8 +23,8 @@ struct TrainedReasoning {
 
 // From many models' outcomes and labelled everyday prompts. The encoder's heads learn from `most_encoded` prompts of
 // each data set. The report has each data set's gain area when it is left out of training.
-TrainedReasoning train_reasoning(const Workshop& workshop, const std::vector<Outcome>& outcomes,
-                                 std::vector<Labelled> prompts, size_t most_encoded, bool leave_out);
+TrainedReasoning train_reasoning(const TrainingContext& context, const std::vector<datasets::Outcome>& outcomes,
+                                 std::vector<datasets::Labelled> prompts, size_t most_encoded, bool leave_out);
 
 struct Adapted {
   classify::ReasoningModel model;
@@ -33,7 +33,7 @@ struct Adapted {
 };
 
 // Moves `base` towards one model's outcomes. Throws a Failure if they are too few.
-Adapted adapt_reasoning(const Workshop& workshop, const std::vector<Outcome>& outcomes,
+Adapted adapt_reasoning(const TrainingContext& context, const std::vector<datasets::Outcome>& outcomes,
                         const classify::ReasoningModel& base, const classify::ReasoningModel& current);
 
 }  // namespace reckon::learn

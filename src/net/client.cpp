@@ -30,13 +30,13 @@ void ConnectionPool::give_back(const std::string& server, std::unique_ptr<Socket
   sockets.push_back({std::move(socket), expiry});
 }
 
-CallProblem Call::problem(Io io) const {
+CallProblem HttpCall::problem(Io io) const {
   return {io == Io::kTimeout ? CallProblem::Kind::kTimeout : CallProblem::Kind::kBroken,
           parser_.problem() && io == Io::kOk ? "its reply is not valid HTTP: " + parser_.problem()->cause
                                              : socket_->problem()};
 }
 
-Task<std::optional<CallProblem>> Call::connect() {
+Task<std::optional<CallProblem>> HttpCall::connect() {
   socket_ = std::make_unique<Socket>(pool_.loop_);
   const Instant deadline = Clock::now() + timeouts_.connect;
   Io io = co_await socket_->connect(url_.address, deadline);
@@ -45,7 +45,7 @@ Task<std::optional<CallProblem>> Call::connect() {
   co_return CallProblem{CallProblem::Kind::kUnreachable, socket_->problem()};
 }
 
-Task<std::optional<CallProblem>> Call::exchange_heads(std::span<const std::string_view> request, Instant deadline) {
+Task<std::optional<CallProblem>> HttpCall::exchange_heads(std::span<const std::string_view> request, Instant deadline) {
   const Io sent = co_await socket_->write(request, deadline - Clock::now());
   if (sent == Io::kTimeout) co_return problem(sent);
   // A server may answer and close before it has read everything, so a failed write is still followed by a read.
@@ -65,7 +65,7 @@ Task<std::optional<CallProblem>> Call::exchange_heads(std::span<const std::strin
   }
 }
 
-Task<std::optional<CallProblem>> Call::start(const Outgoing& request, Instant deadline) {
+Task<std::optional<CallProblem>> HttpCall::start(const Outgoing& request, Instant deadline) {
   size_t length = 0;
   for (const std::string_view piece : request.body) length += piece.size();
   std::string head;
@@ -92,7 +92,7 @@ Task<std::optional<CallProblem>> Call::start(const Outgoing& request, Instant de
   co_return failure;
 }
 
-Task<std::optional<CallProblem>> Call::read_some(std::string& body, Instant deadline) {
+Task<std::optional<CallProblem>> HttpCall::read_some(std::string& body, Instant deadline) {
   const size_t before = body.size();
   while (!is_done()) {
     socket_->consume(parser_.feed_body(socket_->input(), body));
@@ -106,7 +106,7 @@ Task<std::optional<CallProblem>> Call::read_some(std::string& body, Instant dead
   co_return std::nullopt;
 }
 
-void Call::release_if_done() {
+void HttpCall::release_if_done() {
   if (!is_done() || !socket_) return;
   if (sent_whole_ && reply_head().keep_alive && socket_->is_open() && socket_->input().empty()) {
     pool_.give_back(server_, std::move(socket_), Clock::now() + timeouts_.replica_idle);
@@ -114,7 +114,7 @@ void Call::release_if_done() {
   socket_.reset();
 }
 
-void Call::cancel() {
+void HttpCall::cancel() {
   cancelled_ = true;
   if (socket_) socket_->close();
 }

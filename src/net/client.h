@@ -18,7 +18,7 @@ class ConnectionPool {
   void prune(Instant now);
 
  private:
-  friend class Call;
+  friend class HttpCall;
 
   static constexpr size_t kMostIdlePerServer = 1024;
 
@@ -60,10 +60,10 @@ class Reply {
 };
 
 // One request and its reply. Unless the reply is read to its end the connection is closed, which makes vLLM stop.
-class Call final : public Reply {
+class HttpCall final : public Reply {
  public:
-  // The arguments must outlast the Call.
-  Call(ConnectionPool& pool, const Url& url, const TlsContext& tls, const Timeouts& timeouts)
+  // The arguments must outlast the HttpCall.
+  HttpCall(ConnectionPool& pool, const Url& url, const TlsContext& tls, const Timeouts& timeouts)
       : pool_(pool), url_(url), tls_(tls), timeouts_(timeouts), server_(url.text()) {}
 
   // Sends the request and reads the reply's head. A pooled connection that proves stale is replaced.

@@ -7,7 +7,7 @@ namespace {
 
 constexpr size_t kLargestReply = 64 * kMiB;
 
-Task<> fetch_and_stop(Loop& loop, const Wanted& wanted, Fetched& fetched) {
+Task<> fetch_and_stop(Loop& loop, const FetchRequest& wanted, FetchResult& fetched) {
   ConnectionPool pool(loop);
   fetched = co_await fetch(pool, wanted);
   loop.stop();
@@ -15,17 +15,19 @@ Task<> fetch_and_stop(Loop& loop, const Wanted& wanted, Fetched& fetched) {
 
 }  // namespace
 
-std::string Fetched::problem() const { return status > 0 ? concat("it answers ", status, ", ", quote(body)) : body; }
+std::string FetchResult::problem() const {
+  return status > 0 ? concat("it answers ", status, ", ", quote(body)) : body;
+}
 
-Task<Fetched> fetch(ConnectionPool& pool, const Wanted& wanted) {
+Task<FetchResult> fetch(ConnectionPool& pool, const FetchRequest& wanted) {
   const Instant deadline = Clock::now() + wanted.timeout;
   const Timeouts timeouts{.connect = std::min(Timeouts().connect, wanted.timeout)};
   const std::string_view body[] = {wanted.body};
   const Outgoing request{wanted.method, wanted.path, wanted.headers,
                          std::span(body).first(wanted.body.empty() ? 0 : 1)};
-  Call call(pool, wanted.url, wanted.tls, timeouts);
+  HttpCall call(pool, wanted.url, wanted.tls, timeouts);
   if (wanted.call != nullptr) *wanted.call = &call;
-  Fetched fetched;
+  FetchResult fetched;
   auto problem = co_await call.start(request, deadline);
   while (!problem && !call.is_done()) {
     problem = co_await call.read_some(fetched.body, deadline);
@@ -39,9 +41,9 @@ Task<Fetched> fetch(ConnectionPool& pool, const Wanted& wanted) {
   co_return fetched;
 }
 
-Fetched fetch_now(const Wanted& wanted) {
+FetchResult fetch_now(const FetchRequest& wanted) {
   Loop loop;
-  Fetched fetched;
+  FetchResult fetched;
   loop.post([&] { spawn(fetch_and_stop(loop, wanted, fetched)); });
   loop.run();
   return fetched;

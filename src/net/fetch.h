@@ -5,7 +5,7 @@
 
 namespace reckon::net {
 
-struct Wanted {
+struct FetchRequest {
   Url url;
   TlsContext tls;
   std::string method;
@@ -13,10 +13,10 @@ struct Wanted {
   HeaderBlock headers;
   std::string body;
   Duration timeout;
-  Call** call = nullptr;  // Points to the call while it is open, so that it can be cancelled.
+  HttpCall** call = nullptr;  // Points to the call while it is open, so that it can be cancelled.
 };
 
-struct Fetched {
+struct FetchResult {
   int status = 0;  // 0 if no whole reply came, or one of over 64 MB.
   bool timed_out = false;
   std::string body;  // Or what went wrong.
@@ -24,9 +24,9 @@ struct Fetched {
   [[nodiscard]] std::string problem() const;
 };
 
-Task<Fetched> fetch(ConnectionPool& pool, const Wanted& wanted);
+Task<FetchResult> fetch(ConnectionPool& pool, const FetchRequest& wanted);
 
 // The same for a command, which has no loop of its own.
-Fetched fetch_now(const Wanted& wanted);
+FetchResult fetch_now(const FetchRequest& wanted);
 
 }  // namespace reckon::net

@@ -22,7 +22,7 @@ Error memory_is_full() {
           "try again shortly, or raise limits.buffered_total"};
 }
 
-Task<std::optional<Error>> Request::read_head() {
+Task<std::optional<Error>> HttpRequest::read_head() {
   const Instant deadline = Clock::now() + settings_.timeouts.client_headers;
   for (;;) {
     socket_.consume(parser_.feed_head(socket_.input()));
@@ -33,7 +33,7 @@ Task<std::optional<Error>> Request::read_head() {
   }
 }
 
-Task<Result<std::string>> Request::read_body(ByteClaim& claim) {
+Task<Result<std::string>> HttpRequest::read_body(ByteClaim& claim) {
   const size_t limit = settings_.limits.body;
   if (parser_.expected_bytes() > limit) co_return too_large(limit);
   if (!parser_.is_done() && !head().is_http_1_0 && same_ignoring_case(head().get("expect"), "100-continue")) {
@@ -57,7 +57,7 @@ Task<Result<std::string>> Request::read_body(ByteClaim& claim) {
   }
 }
 
-void Request::begin(int status, const HeaderBlock& headers, std::optional<size_t> length) {
+void HttpRequest::begin(int status, const HeaderBlock& headers, std::optional<size_t> length) {
   const bool has_framing = status != 204 && status != 304;
   bodiless_ = !has_framing || head().method == "HEAD";
   chunked_ = !length && !head().is_http_1_0 && has_framing;
@@ -71,7 +71,7 @@ void Request::begin(int status, const HeaderBlock& headers, std::optional<size_t
   framing_ += "\r\n";
 }
 
-Task<bool> Request::send(std::string_view bytes, bool last) {
+Task<bool> HttpRequest::send(std::string_view bytes, bool last) {
   if (bodiless_) bytes = {};
   std::string_view after;
   if (chunked_ && !bodiless_) {
@@ -90,7 +90,7 @@ Task<bool> Request::send(std::string_view bytes, bool last) {
   co_return io == Io::kOk;
 }
 
-Task<bool> Requester::reply(int status, const HeaderBlock& headers, std::string_view body) {
+Task<bool> Downstream::reply(int status, const HeaderBlock& headers, std::string_view body) {
   begin(status, headers, body.size());
   return send(body, /*last=*/true);
 }

@@ -15,9 +15,9 @@ struct ServerSettings {
 };
 
 // Whoever has made a request, however it came.
-class Requester {
+class Downstream {
  public:
-  virtual ~Requester() = default;
+  virtual ~Downstream() = default;
 
   [[nodiscard]] virtual const Head& head() const = 0;
   [[nodiscard]] virtual Loop& loop() const = 0;
@@ -36,9 +36,9 @@ class Requester {
   Task<bool> reply(int status, const HeaderBlock& headers, std::string_view body);
 };
 
-class Request final : public Requester {
+class HttpRequest final : public Downstream {
  public:
-  Request(Loop& loop, Socket& socket, const ServerSettings& settings, const bool& draining)
+  HttpRequest(Loop& loop, Socket& socket, const ServerSettings& settings, const bool& draining)
       : loop_(loop),
         socket_(socket),
         settings_(settings),

@@ -108,8 +108,8 @@ Task<> Server::serve(Worker& worker, Connection& connection, bool over_limit) {
     const Io io = co_await socket.start_tls(settings->tls, no_host, Clock::now() + settings->timeouts.client_headers);
     if (io != Io::kOk) co_return;
   }
-  if (worker.lane.converse) {
-    if (!over_limit) co_await worker.lane.converse(socket, *settings, worker.draining);
+  if (worker.lane.serve_connection) {
+    if (!over_limit) co_await worker.lane.serve_connection(socket, *settings, worker.draining);
     co_return;
   }
   for (;;) {
@@ -118,7 +118,7 @@ Task<> Server::serve(Worker& worker, Connection& connection, bool over_limit) {
     if (!has_request) co_return;
     settings = worker.settings;
     const bool closing = true;
-    Request request(*worker.lane.loop, socket, *settings, over_limit ? closing : worker.draining);
+    HttpRequest request(*worker.lane.loop, socket, *settings, over_limit ? closing : worker.draining);
     std::optional<Error> refusal = co_await request.read_head();
     if (over_limit) {
       refusal = Error{Fault::kNoCapacity, "the router is full",

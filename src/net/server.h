@@ -12,9 +12,9 @@ namespace reckon::net {
 class Handler {
  public:
   virtual ~Handler() = default;
-  virtual Task<> handle(Request& request) = 0;
+  virtual Task<> handle(HttpRequest& request) = 0;
   // Answers a request that could not be read or admitted. Its head may be incomplete.
-  virtual Task<> refuse(Request& request, const Error& error) = 0;
+  virtual Task<> refuse(HttpRequest& request, const Error& error) = 0;
 };
 
 class Server {
@@ -23,7 +23,7 @@ class Server {
     Loop* loop;
     Handler* handler;
     // In place of a handler, for another protocol. Its last argument becomes true when the server drains.
-    std::function<Task<>(Socket&, const ServerSettings&, const bool&)> converse{};
+    std::function<Task<>(Socket&, const ServerSettings&, const bool&)> serve_connection{};
   };
 
   // Throws a Failure if it cannot listen. Its functions are for the thread of the accepting loop, and it must

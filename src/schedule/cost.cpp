@@ -58,13 +58,13 @@ double harm_of(const Option& option, const Conditions& conditions) {
   const double stall = option.work / kChunkSeconds + option.work * (1 - target / kChunkSeconds) / catching_up;
   double harm = 0;
   size_t weighed = 0;
-  for (auto flight = replica.flights().rbegin(); flight != replica.flights().rend() && weighed++ < kMostWeighedFlights;
-       ++flight) {
-    const double so_far = 1 + replica.tokens_of(*flight);
-    const double tokens = so_far + std::max(0.0, start - std::max(conditions.now, flight->first_token)) / kChunkSeconds;
-    const double safe_from = tokens + (std::max(0.0, start - flight->first_token) - target * tokens) / catching_up;
+  for (auto active = replica.active_requests().rbegin();
+       active != replica.active_requests().rend() && weighed++ < kMostWeighedFlights; ++active) {
+    const double so_far = 1 + replica.tokens_of(*active);
+    const double tokens = so_far + std::max(0.0, start - std::max(conditions.now, active->first_token)) / kChunkSeconds;
+    const double safe_from = tokens + (std::max(0.0, start - active->first_token) - target * tokens) / catching_up;
     if (safe_from + stall <= so_far) continue;
-    const OutputLengths& lengths = conditions.lengths[flight->thinks ? 1 : 0];
+    const OutputLengths& lengths = conditions.lengths[active->thinks ? 1 : 0];
     const double ended = lengths.share_below(so_far);
     harm +=
         (lengths.share_below(safe_from + stall) - std::max(ended, lengths.share_below(safe_from))) / (1.001 - ended);

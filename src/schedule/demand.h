@@ -16,7 +16,7 @@ struct Demand {
   TenantId tenant = TenantId::kAnonymous;
   double weight = 1;  // The tenant's, against others'.
   std::vector<ReplicaId> candidates;
-  std::vector<ReplicaId> shunned;  // Candidates that serve only if the others cannot.
+  std::vector<ReplicaId> avoided;  // Candidates that serve only if the others cannot.
   bool needs_its_replica = false;  // It is about a stored response, which a drained replica still serves.
   size_t prompt_tokens = 0;
   std::vector<Block> blocks;
@@ -31,7 +31,7 @@ struct Demand {
   std::optional<config::Policy> policy;  // In place of the configured one.
   // With no healthy candidate, try one that is down: it may be back, and the only other answer is an error.
   bool last_resort = false;
-  bool is_rehearsal = false;  // It is told where it would go, and nothing is counted.
+  bool is_dry_run = false;    // It is told where it would go, and nothing is counted.
   bool is_under_way = false;  // Its one candidate already has it.
 
   // Tells apart the sets of replicas that requests wait for.
@@ -57,7 +57,7 @@ struct Placement {
   Reason reason = Reason::kLoad;
   size_t cached_tokens = 0;  // Predicted, as is the next.
   size_t prompt_tokens = 0;
-  uint32_t visit = 0;  // Names this prompt in the replica's index.
+  uint32_t entry = 0;  // Names this prompt in the replica's index.
   Duration held{};
 };
 

@@ -1,6 +1,6 @@
 // What one replica has probably cached: the prompts that it was sent, less what its LRU cache has since had to drop.
 //
-// Each prompt is a visit, and each block belongs to the last visit that had it. Dropping the oldest visit drops its
+// Each prompt is an entry, and each block belongs to the last entry that had it. Dropping the oldest entry drops its
 // blocks without touching them. A block is never older than the ones after it, so a match can be found by bisection.
 #pragma once
 
@@ -16,8 +16,8 @@ class PrefixIndex {
  public:
   struct Match {
     size_t blocks = 0;
-    uint32_t visit = 0;
-    float scale = 0;  // Real tokens per estimated one, if that visit's reply said.
+    uint32_t entry = 0;
+    float scale = 0;  // Real tokens per estimated one, if that entry's reply said.
   };
 
   explicit PrefixIndex(size_t capacity) { set_capacity(capacity); }
@@ -28,27 +28,27 @@ class PrefixIndex {
   uint32_t insert(std::span<const Block> blocks, TenantId tenant, double now);
 
   void set_capacity(size_t tokens);
-  void set_scale(uint32_t visit, float scale);
-  // Only this share of the visit's prompt is left, and so nothing that is older.
-  void evicted(uint32_t visit, double kept_share);
+  void set_scale(uint32_t entry, float scale);
+  // Only this share of the entry's prompt is left, and so nothing that is older.
+  void evicted(uint32_t entry, double kept_share);
   void forget(TenantId tenant);
-  void clear() { drop_before(first_visit_ + static_cast<uint32_t>(visits_.size())); }
+  void clear() { drop_before(first_entry_ + static_cast<uint32_t>(entries_.size())); }
 
   [[nodiscard]] size_t tokens() const { return tokens_; }
-  [[nodiscard]] size_t tokens_since(uint32_t visit) const;
+  [[nodiscard]] size_t tokens_since(uint32_t entry) const;
   [[nodiscard]] size_t capacity() const { return capacity_; }
-  [[nodiscard]] double oldest_time() const { return visits_.empty() ? 0 : visits_.front().time; }
-  [[nodiscard]] size_t bytes() const { return buckets_.size() * sizeof(Bucket) + visits_.size() * sizeof(Visit); }
+  [[nodiscard]] double oldest_time() const { return entries_.empty() ? 0 : entries_.front().time; }
+  [[nodiscard]] size_t bytes() const { return buckets_.size() * sizeof(Bucket) + entries_.size() * sizeof(Entry); }
 
  private:
   struct Slot {
     uint32_t tag = 0;
-    uint32_t visit = 0;
+    uint32_t entry = 0;
   };
   struct alignas(64) Bucket {
     std::array<Slot, 8> slots;
   };
-  struct Visit {
+  struct Entry {
     uint32_t owned;  // Tokens.
     uint32_t kept_until;
     uint32_t length;
@@ -58,16 +58,16 @@ class PrefixIndex {
   };
 
   [[nodiscard]] const Bucket& bucket_of(uint64_t hash) const { return buckets_[hash & (buckets_.size() - 1)]; }
-  [[nodiscard]] bool is_alive(uint32_t visit) const { return visit - first_visit_ < visits_.size(); }
+  [[nodiscard]] bool is_alive(uint32_t entry) const { return entry - first_entry_ < entries_.size(); }
   [[nodiscard]] uint32_t holder_of(const Block& block) const;  // 0 if none.
   Slot& slot_for(uint32_t tag);
-  void shorten(Visit& visit, size_t tokens);
-  void drop_before(uint32_t visit);
+  void shorten(Entry& entry, size_t tokens);
+  void drop_before(uint32_t entry);
   void trim();
 
   std::vector<Bucket> buckets_;
-  std::deque<Visit> visits_;
-  uint32_t first_visit_ = 1;
+  std::deque<Entry> entries_;
+  uint32_t first_entry_ = 1;
   size_t tokens_ = 0;
   size_t capacity_ = 0;
 };

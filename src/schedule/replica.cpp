@@ -21,7 +21,7 @@ void Replica::advance(double now) {
   const double busy = std::min(elapsed, backlog_);
   backlog_ -= busy;
   busy_ += busy;
-  if (!flights_.empty()) steps_ += (elapsed - busy) / step_time() + busy / kChunkSeconds;
+  if (!active_.empty()) steps_ += (elapsed - busy) / step_time() + busy / kChunkSeconds;
   busy_share_ += (busy - busy_share_ * elapsed) / (kBusyMemory + elapsed);
   const double kept = kWaitMemory / (kWaitMemory + elapsed);
   waits_predicted_ *= kept;
@@ -31,7 +31,7 @@ void Replica::advance(double now) {
 
 // A stream without its first token shows that work is left, whatever was predicted.
 double Replica::work_ahead() const {
-  const double strangers_waiting = has_gauges() ? static_cast<double>(std::min(strangers_, gauges_.waiting)) : 0;
+  const double strangers_waiting = has_gauges() ? static_cast<double>(std::min(untracked_, gauges_.waiting)) : 0;
   return std::max(backlog_, due_.empty() ? 0 : 0.15 * pending_) + strangers_waiting * kChunkSeconds;
 }
 
@@ -46,10 +46,10 @@ bool Replica::reads_in_turn() const { return has_gauges() && waits_seen_ > 0.5 *
 bool Replica::reads_at_once() const { return gauges_.waiting == 0 && waits_seen_ < 0.1 * waits_predicted_ - 1; }
 
 // Did it wait for the prompts before it? The shortest time to a first token stands for all else that takes time.
-void Replica::note_wait(const Flight& flight) {
-  const double time = now_ - flight.sent;
+void Replica::note_wait(const ActiveRequest& active) {
+  const double time = now_ - active.sent;
   quickest_start_ = std::min(time, 1.01 * quickest_start_.value_or(time));
-  const double predicted = flight.first_token - flight.sent - flight.work;
+  const double predicted = active.first_token - active.sent - active.work;
   if (predicted < kTellingWait) return;
   waits_predicted_ += predicted;
   waits_seen_ += std::min(predicted, time - *quickest_start_);
@@ -72,110 +72,110 @@ double Replica::cached_tokens(const Demand& demand, PrefixIndex::Match match) co
   return std::max(0.0, std::floor(tokens / block) * block);
 }
 
-Replica::Flights::iterator Replica::add(const Demand& demand, Ticket ticket, PrefixIndex::Match match) {
+Replica::ActiveRequests::iterator Replica::add(const Demand& demand, Ticket ticket, PrefixIndex::Match match) {
   const double cached = cached_tokens(demand, match);
   const double fresh = std::max(1.0, prompt_tokens(demand) - cached);
-  Flight flight{ticket, demand.tenant, demand.streams, demand.thinks, static_cast<double>(demand.prompt_tokens),
-                fresh,  cached};
-  flight.visit = index_.insert(demand.blocks, demand.tenant, now_);
-  flight.matched_visit = match.visit;
-  flight.sent = now_;
-  flight.work = timing_.work(fresh, cached);
-  flight.work_up_to = all_work_ += flight.work;
-  backlog_ += flight.work;
-  flight.reported = flight.first_token = now_ + backlog_;
-  flight.steps = steps_ + backlog_ / kChunkSeconds;
-  flight.busy = busy_ + backlog_;
+  ActiveRequest active{ticket, demand.tenant, demand.streams, demand.thinks, static_cast<double>(demand.prompt_tokens),
+                       fresh,  cached};
+  active.entry = index_.insert(demand.blocks, demand.tenant, now_);
+  active.matched_entry = match.entry;
+  active.sent = now_;
+  active.work = timing_.work(fresh, cached);
+  active.work_up_to = all_work_ += active.work;
+  backlog_ += active.work;
+  active.reported = active.first_token = now_ + backlog_;
+  active.steps = steps_ + backlog_ / kChunkSeconds;
+  active.busy = busy_ + backlog_;
   if (demand.streams) {
-    due_[ticket] = std::max(flight.first_token + 2 * usual_delay_, now_ + 2 * quickest_start_.value_or(0));
-    pending_ += flight.work;
+    due_[ticket] = std::max(active.first_token + 2 * usual_delay_, now_ + 2 * quickest_start_.value_or(0));
+    pending_ += active.work;
   }
   context_ += fresh + cached;
   ++recent_picks_;
   if (demand.adapter != 0 && !has_adapter(demand.adapter) && gauges_.adapters.size() < kMostAdapters)
     gauges_.adapters.push_back(demand.adapter);
-  return flights_.insert(flights_.end(), flight);
+  return active_.insert(active_.end(), active);
 }
 
 // Prompts are read in order, so this one's time began when it was sent or when the one before it ended.
-void Replica::first_token(Flight& flight) {
-  if (due_.erase(flight.ticket) == 0) return;
-  note_wait(flight);
-  if (flight.sent >= last_first_token_ || flight.work > kChunkSeconds) {
-    timing_.learn_prefill(flight.fresh, flight.cached, now_ - std::max(flight.sent, last_first_token_));
+void Replica::first_token(ActiveRequest& active) {
+  if (due_.erase(active.ticket) == 0) return;
+  note_wait(active);
+  if (active.sent >= last_first_token_ || active.work > kChunkSeconds) {
+    timing_.learn_prefill(active.fresh, active.cached, now_ - std::max(active.sent, last_first_token_));
   }
-  const double delay = std::max(0.0, now_ - flight.first_token);
+  const double delay = std::max(0.0, now_ - active.first_token);
   usual_delay_ = delay < usual_delay_ ? delay : std::lerp(usual_delay_, delay, 0.01);
-  pending_ = due_.empty() ? 0 : pending_ - flight.work;
-  backlog_ = std::min(all_work_ - flight.work_up_to, std::max(pending_, backlog_));
+  pending_ = due_.empty() ? 0 : pending_ - active.work;
+  backlog_ = std::min(all_work_ - active.work_up_to, std::max(pending_, backlog_));
 
-  last_first_token_ = flight.reported = flight.first_token = now_;
-  flight.steps = steps_;
-  flight.busy = busy_;
+  last_first_token_ = active.reported = active.first_token = now_;
+  active.steps = steps_;
+  active.busy = busy_;
 }
 
-void Replica::progress(Flight& flight, size_t new_tokens) {
+void Replica::progress(ActiveRequest& active, size_t new_tokens) {
   const auto tokens = static_cast<double>(new_tokens);
-  const double elapsed = now_ - flight.reported;
-  const double busy = std::max(0.0, busy_ - flight.busy);
+  const double elapsed = now_ - active.reported;
+  const double busy = std::max(0.0, busy_ - active.busy);
   if (tokens >= 8 && elapsed > 2 * busy) timing_.learn_step(load(), context_, (elapsed - busy) / tokens);
   context_ += tokens;
-  flight.tokens += tokens;
-  flight.reported = now_;
-  flight.steps = steps_;
-  flight.busy = busy_;
+  active.tokens += tokens;
+  active.reported = now_;
+  active.steps = steps_;
+  active.busy = busy_;
 }
 
 // Without a stream, no first token is seen. But the reply or the metrics can show that a prompt was reached before that
 // was due, and so that prompts are read faster than was thought.
-void Replica::note_reached(const Flight& flight, double due) {
-  if (flight.streams || now_ >= due) return;
-  timing_.learn_prefill(flight.fresh, flight.cached, flight.work * (now_ - flight.sent) / (due - flight.sent));
-  backlog_ = std::min(backlog_, all_work_ - flight.work_up_to + flight.work);
+void Replica::note_reached(const ActiveRequest& active, double due) {
+  if (active.streams || now_ >= due) return;
+  timing_.learn_prefill(active.fresh, active.cached, active.work * (now_ - active.sent) / (due - active.sent));
+  backlog_ = std::min(backlog_, all_work_ - active.work_up_to + active.work);
   waits_predicted_ += due - now_;
 }
 
 // A hit that did not happen shows that the cache holds less than was thought. It is then trusted again slowly.
-void Replica::learn(Flight& flight, const Counts& counts) {
-  if (!flight.streams && counts.output) {
-    note_reached(flight, flight.first_token);
-    progress(flight, static_cast<size_t>(*counts.output));
+void Replica::learn(ActiveRequest& active, const Counts& counts) {
+  if (!active.streams && counts.output) {
+    note_reached(active, active.first_token);
+    progress(active, static_cast<size_t>(*counts.output));
   }
-  const double scale = static_cast<double>(counts.input.value_or(0)) / flight.estimated_tokens;
+  const double scale = static_cast<double>(counts.input.value_or(0)) / active.estimated_tokens;
   if (scale > 0.4 && scale < 5) {
-    index_.set_scale(flight.visit, static_cast<float>(scale));
-    if (flight.estimated_tokens > 100) scale_ = std::lerp(scale_, scale, 0.05);
+    index_.set_scale(active.entry, static_cast<float>(scale));
+    if (active.estimated_tokens > 100) scale_ = std::lerp(scale_, scale, 0.05);
   }
   reports_hits_ = reports_hits_ || counts.cached > 0;
-  if (!reports_hits_ || !counts.cached || flight.cached < kTellingTokens) return;
-  const bool missed = static_cast<double>(*counts.cached) < flight.cached / 2;
+  if (!reports_hits_ || !counts.cached || active.cached < kTellingTokens) return;
+  const bool missed = static_cast<double>(*counts.cached) < active.cached / 2;
   const double held =
-      missed ? static_cast<double>(index_.tokens_since(flight.matched_visit)) / static_cast<double>(index_.capacity())
+      missed ? static_cast<double>(index_.tokens_since(active.matched_entry)) / static_cast<double>(index_.capacity())
              : 0;
   usable_share_ = std::clamp(usable_share_ * (missed && held > 0.1 ? std::lerp(1.0, held, 0.2) : 1.0005), 0.05, 1.0);
   fit_index();
 }
 
-void Replica::remove(Flights::iterator flight) {
-  if (due_.erase(flight->ticket) > 0) {
-    pending_ -= flight->work;
-    backlog_ = std::max(0.0, backlog_ - flight->work);
+void Replica::remove(ActiveRequests::iterator active) {
+  if (due_.erase(active->ticket) > 0) {
+    pending_ -= active->work;
+    backlog_ = std::max(0.0, backlog_ - active->work);
   }
-  context_ -= flight->fresh + flight->cached + flight->tokens;
-  flights_.erase(flight);
-  if (flights_.empty()) context_ = backlog_ = pending_ = 0;
+  context_ -= active->fresh + active->cached + active->tokens;
+  active_.erase(active);
+  if (active_.empty()) context_ = backlog_ = pending_ = 0;
 }
 
 void Replica::take_gauges(Gauges gauges) {
   // The count is a moment old, so it may hold requests of ours that have ended since.
   const size_t seen = gauges.running + gauges.waiting;
-  strangers_ = seen > in_flight() + 1 ? seen - in_flight() : 0;
+  untracked_ = seen > in_flight() + 1 ? seen - in_flight() : 0;
   if (gauges.adapters.empty()) gauges.adapters = std::move(gauges_.adapters);
   gauges_ = std::move(gauges);
   gauges_time_ = now_;
-  const auto arrived = std::find_if(flights_.rbegin(), flights_.rend(),
-                                    [&](const Flight& flight) { return flight.sent < now_ - kChunkSeconds; });
-  if (gauges_.waiting == 0 && arrived != flights_.rend())
+  const auto arrived = std::find_if(active_.rbegin(), active_.rend(),
+                                    [&](const ActiveRequest& active) { return active.sent < now_ - kChunkSeconds; });
+  if (gauges_.waiting == 0 && arrived != active_.rend())
     note_reached(*arrived, arrived->first_token - arrived->work - kChunkSeconds);
   fit_index();
 }

@@ -14,7 +14,7 @@ namespace reckon::schedule {
 // While prompts are being read, running requests get a token about this often.
 constexpr double kChunkSeconds = 0.25;
 
-struct Flight {
+struct ActiveRequest {
   Ticket ticket;
   TenantId tenant;
   bool streams;
@@ -22,8 +22,8 @@ struct Flight {
   double estimated_tokens;  // Of the prompt, from its bytes.
   double fresh;             // Predicted, in real tokens, as is the next.
   double cached;
-  uint32_t visit = 0;
-  uint32_t matched_visit = 0;
+  uint32_t entry = 0;
+  uint32_t matched_entry = 0;
   double sent = 0;
   double work = 0;
   double work_up_to = 0;   // The replica's work in all, up to this request's.
@@ -34,11 +34,11 @@ struct Flight {
   double busy = 0;
 };
 
-enum class Closure : uint8_t { kOpen, kDrained, kQuarantined };
+enum class AdminState : uint8_t { kOpen, kDrained, kQuarantined };
 
 class Replica {
  public:
-  using Flights = std::list<Flight>;
+  using ActiveRequests = std::list<ActiveRequest>;
 
   // Set by the Scheduler.
   uint64_t identity = 0;  // The same on every router.
@@ -46,7 +46,7 @@ class Replica {
   Instant down_since;
   bool asleep = false;
   bool retired = false;
-  Closure closure = Closure::kOpen;
+  AdminState admin_state = AdminState::kOpen;
   size_t failures = 0;
   Instant ejected_until;
   double warming_since = -1e9;
@@ -54,35 +54,35 @@ class Replica {
   size_t others_load = 0;  // As the other routers report it.
 
   [[nodiscard]] bool is_available(Instant now) const {
-    return healthy && !asleep && !retired && closure == Closure::kOpen && now >= ejected_until;
+    return healthy && !asleep && !retired && admin_state == AdminState::kOpen && now >= ejected_until;
   }
 
   // Moves its clocks on. The rest is as of the last call.
   void advance(double now);
-  Flights::iterator add(const Demand& demand, Ticket ticket, PrefixIndex::Match match);
+  ActiveRequests::iterator add(const Demand& demand, Ticket ticket, PrefixIndex::Match match);
   void add_others_prompt(std::span<const Block> blocks, TenantId tenant) {
     index_.insert(blocks, tenant, now_);
     ++recent_picks_;
   }
-  void first_token(Flight& flight);
-  void progress(Flight& flight, size_t new_tokens);
-  void learn(Flight& flight, const Counts& counts);
-  void remove(Flights::iterator flight);
+  void first_token(ActiveRequest& active);
+  void progress(ActiveRequest& active, size_t new_tokens);
+  void learn(ActiveRequest& active, const Counts& counts);
+  void remove(ActiveRequests::iterator active);
   void take_gauges(Gauges gauges);
   void set_cache_size(size_t tokens);
   void set_mirrored(bool is_mirrored);
 
-  [[nodiscard]] const Flights& flights() const { return flights_; }
-  [[nodiscard]] size_t in_flight() const { return flights_.size(); }
+  [[nodiscard]] const ActiveRequests& active_requests() const { return active_; }
+  [[nodiscard]] size_t in_flight() const { return active_.size(); }
   [[nodiscard]] size_t prefilling() const { return due_.size(); }
   // With other routers' requests.
-  [[nodiscard]] double load() const { return static_cast<double>(in_flight() + std::max(strangers_, others_load)); }
+  [[nodiscard]] double load() const { return static_cast<double>(in_flight() + std::max(untracked_, others_load)); }
   [[nodiscard]] double context() const { return context_; }
   [[nodiscard]] double work_ahead() const;
   [[nodiscard]] double busy_share() const { return busy_share_; }
   [[nodiscard]] double step_time() const { return timing_.step(load(), context_); }
-  [[nodiscard]] double tokens_of(const Flight& flight) const {
-    return flight.tokens + std::max(0.0, steps_ - flight.steps);
+  [[nodiscard]] double tokens_of(const ActiveRequest& active) const {
+    return active.tokens + std::max(0.0, steps_ - active.steps);
   }
   [[nodiscard]] bool is_mirrored() const { return is_mirrored_; }
   [[nodiscard]] double recent_picks() const { return recent_picks_; }
@@ -104,16 +104,16 @@ class Replica {
 
  private:
   void fit_index();
-  void note_wait(const Flight& flight);
-  void note_reached(const Flight& flight, double due);
+  void note_wait(const ActiveRequest& active);
+  void note_reached(const ActiveRequest& active, double due);
 
-  Flights flights_;
+  ActiveRequests active_;
   std::map<Ticket, double> due_;  // By when each stream's first token should have come.
   PrefixIndex index_{0};
   Timing timing_;
   Gauges gauges_;
   double gauges_time_ = -1e9;
-  size_t strangers_ = 0;
+  size_t untracked_ = 0;
   size_t cache_size_ = 0;  // As configured.
   double usable_share_ = 1;
   bool is_mirrored_ = false;

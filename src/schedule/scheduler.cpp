@@ -17,16 +17,16 @@ constexpr Duration kLongAbsence = 10s;
 
 // Lower is preferred. Ejected replicas still serve when no other can, so that a request which fails everywhere
 // cannot empty the fleet.
-enum class Standing : uint8_t { kAvailable, kShunned, kEjected, kDown, kUnusable };
+enum class ProcessorStatus : uint8_t { kAvailable, kShunned, kEjected, kDown, kUnusable };
 
-Standing standing_of(ReplicaId id, const Replica& replica, const Demand& demand, Instant now) {
+ProcessorStatus standing_of(ReplicaId id, const Replica& replica, const Demand& demand, Instant now) {
   if (replica.is_available(now))
-    return std::ranges::count(demand.shunned, id) > 0 ? Standing::kShunned : Standing::kAvailable;
+    return std::ranges::count(demand.avoided, id) > 0 ? ProcessorStatus::kShunned : ProcessorStatus::kAvailable;
   if (replica.retired || replica.asleep ||
-      replica.closure > (demand.needs_its_replica ? Closure::kDrained : Closure::kOpen))
-    return Standing::kUnusable;
-  if (replica.healthy) return Standing::kEjected;
-  return demand.last_resort ? Standing::kDown : Standing::kUnusable;
+      replica.admin_state > (demand.needs_its_replica ? AdminState::kDrained : AdminState::kOpen))
+    return ProcessorStatus::kUnusable;
+  if (replica.healthy) return ProcessorStatus::kEjected;
+  return demand.last_resort ? ProcessorStatus::kDown : ProcessorStatus::kUnusable;
 }
 
 double time_of(Instant now) { return seconds(now.time_since_epoch()); }
@@ -109,19 +109,20 @@ std::vector<ReplicaId> Scheduler::least_loaded(const Demand& demand, size_t most
 
 // False if no candidate could serve even with room.
 bool Scheduler::gather_options(const Demand& demand, Instant now) {
-  Standing best = Standing::kUnusable;
+  ProcessorStatus best = ProcessorStatus::kUnusable;
   options_.clear();
   for (const ReplicaId id : demand.candidates) {
     Replica* replica = find(id, now);
-    const Standing standing = replica != nullptr ? standing_of(id, *replica, demand, now) : Standing::kUnusable;
-    if (standing > best || standing == Standing::kUnusable) continue;
-    if (standing < std::exchange(best, standing)) options_.clear();
+    const ProcessorStatus processor_status =
+        replica != nullptr ? standing_of(id, *replica, demand, now) : ProcessorStatus::kUnusable;
+    if (processor_status > best || processor_status == ProcessorStatus::kUnusable) continue;
+    if (processor_status < std::exchange(best, processor_status)) options_.clear();
     options_.push_back({id, replica});
   }
-  if (demand.is_rehearsal || demand.is_under_way) return best != Standing::kUnusable;
+  if (demand.is_dry_run || demand.is_under_way) return best != ProcessorStatus::kUnusable;
   fairness_.restrict(demand.tenant, options_, settings_, time_of(now));
   std::erase_if(options_, [&](const Option& option) { return option.replica->in_flight() >= settings_.max_in_flight; });
-  return best != Standing::kUnusable;
+  return best != ProcessorStatus::kUnusable;
 }
 
 Placement Scheduler::try_place(Waiting& request, Instant now, bool may_hold) {
@@ -143,14 +144,14 @@ Placement Scheduler::try_place(Waiting& request, Instant now, bool may_hold) {
                       static_cast<size_t>(replica.prompt_tokens(demand)),
                       0,
                       waited};
-  if (demand.is_rehearsal) return placement;
-  const auto flight = replica.add(demand, request.ticket, pick.option->match);
-  flights_.try_emplace(request.ticket, pick.option->id, flight);
-  placement.visit = flight->visit;
+  if (demand.is_dry_run) return placement;
+  const auto active = replica.add(demand, request.ticket, pick.option->match);
+  active_.try_emplace(request.ticket, pick.option->id, active);
+  placement.entry = active->entry;
   replica.last_pick = ++picks_;
   picker_.remember(demand, pick);
   if (tell_placed_) tell_placed_(demand, replica.identity);
-  fairness_.placed(demand, flight->fresh, replica.timing().prefill(flight->fresh, flight->cached));
+  fairness_.placed(demand, active->fresh, replica.timing().prefill(active->fresh, active->cached));
   if (picks_ % kPicksPerFading == 0) {
     const double factor = 1 - 1 / (1.5 + static_cast<double>(replicas_.size()) / 4);
     picker_.fade(factor);
@@ -161,7 +162,7 @@ Placement Scheduler::try_place(Waiting& request, Instant now, bool may_hold) {
 
 Placement Scheduler::submit(Demand demand, Instant now) {
   Waiting request{Ticket{++tickets_}, std::move(demand), now};
-  if (request.demand.is_rehearsal) return try_place(request, now, /*may_hold=*/false);
+  if (request.demand.is_dry_run) return try_place(request, now, /*may_hold=*/false);
   wake(now);
   const TenantId tenant = request.demand.tenant;
   fairness_.arrived(request.demand, time_of(now));
@@ -256,15 +257,15 @@ void Scheduler::wake(Instant now) {
 }
 
 void Scheduler::first_token(Ticket ticket, Instant now) {
-  const auto flight = flights_.find(ticket);
-  if (flight != flights_.end()) find(flight->second.first, now)->first_token(*flight->second.second);
+  const auto active = active_.find(ticket);
+  if (active != active_.end()) find(active->second.first, now)->first_token(*active->second.second);
 }
 
 void Scheduler::progress(Ticket ticket, size_t new_tokens, Instant now) {
-  const auto flight = flights_.find(ticket);
-  if (flight == flights_.end()) return;
-  find(flight->second.first, now)->progress(*flight->second.second, new_tokens);
-  fairness_.generated(flight->second.second->tenant, static_cast<double>(new_tokens));
+  const auto active = active_.find(ticket);
+  if (active == active_.end()) return;
+  find(active->second.first, now)->progress(*active->second.second, new_tokens);
+  fairness_.generated(active->second.second->tenant, static_cast<double>(new_tokens));
 }
 
 void Scheduler::judge(Replica& replica, Verdict verdict, Instant now) {
@@ -276,15 +277,15 @@ void Scheduler::judge(Replica& replica, Verdict verdict, Instant now) {
 }
 
 void Scheduler::finish(Ticket ticket, Verdict verdict, Instant now, const Counts& counts) {
-  if (const auto found = flights_.find(ticket); found != flights_.end()) {
+  if (const auto found = active_.find(ticket); found != active_.end()) {
     Replica& replica = *find(found->second.first, now);
-    Flight& flight = *found->second.second;
+    ActiveRequest& active = *found->second.second;
     judge(replica, verdict, now);
     if (verdict == Verdict::kServed && counts.output) {
-      picker_.learn_length(flight.thinks, static_cast<double>(*counts.output));
-      fairness_.generated(flight.tenant, std::max(0.0, static_cast<double>(*counts.output) - flight.tokens));
+      picker_.learn_length(active.thinks, static_cast<double>(*counts.output));
+      fairness_.generated(active.tenant, std::max(0.0, static_cast<double>(*counts.output) - active.tokens));
     }
-    if (verdict == Verdict::kServed) replica.learn(flight, counts);
+    if (verdict == Verdict::kServed) replica.learn(active, counts);
   }
   cancel(ticket, now);
 }
@@ -295,9 +296,9 @@ void Scheduler::cancel(Ticket ticket, Instant now) {
     dequeue(ticket);
     return fairness_.ended(tenant);
   }
-  const auto flight = flights_.extract(ticket);
-  if (!flight) return;
-  const auto [id, place] = flight.mapped();
+  const auto active = active_.extract(ticket);
+  if (!active) return;
+  const auto [id, place] = active.mapped();
   Replica& replica = *find(id, now);
   const bool was_full = replica.in_flight() >= settings_.max_in_flight;
   fairness_.ended(place->tenant);

@@ -83,7 +83,7 @@ class Scheduler {
   config::Scheduling settings_;
   config::Health health_;
   std::unordered_map<ReplicaId, Replica> replicas_;
-  std::unordered_map<Ticket, std::pair<ReplicaId, Replica::Flights::iterator>> flights_;
+  std::unordered_map<Ticket, std::pair<ReplicaId, Replica::ActiveRequests::iterator>> active_;
   std::map<LaneKey, Lane> lanes_;
   std::unordered_map<Ticket, std::pair<LaneKey, Lane::iterator>> waiting_;
   std::unordered_map<uint64_t, ReplicaId> by_identity_;

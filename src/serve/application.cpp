@@ -7,19 +7,19 @@
 #include <future>
 #include <set>
 
+#include "admin/handler.h"
 #include "base/log.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "cluster/peer_sync.h"
 #include "fleet/discovery.h"
 #include "fleet/prober.h"
 #include "json/writer.h"
-#include "serve/admin.h"
 #include "serve/envoy/processor.h"
-#include "serve/key_source.h"
-#include "serve/preparation.h"
-#include "serve/sharing.h"
-#include "serve/span_exporter.h"
-#include "serve/traffic.h"
+#include "serve/http/handler.h"
+#include "serve/prepared_config.h"
+#include "telemetry/span_exporter.h"
+#include "tenants/jwks_reader.h"
 
 namespace reckon::serve {
 namespace {
@@ -47,13 +47,13 @@ struct FleetFacts {
   std::set<ReplicaId> honouring_salts;
 };
 
-void build_catalogs(router::Snapshot& snapshot, const FleetFacts& facts) {
+void build_catalogs(request::Snapshot& snapshot, const FleetFacts& facts) {
   snapshot.set_catalog({snapshot.config, facts.replicas},
                        [&](ReplicaId id) { return facts.honouring_salts.contains(id); });
 }
 
-router::Subjects subjects_of(const router::Snapshot& snapshot) {
-  router::Subjects subjects{.models = {""}, .tenants = {"anonymous"}};
+telemetry::LabelValues label_values_of(const request::Snapshot& snapshot) {
+  telemetry::LabelValues subjects{.models = {""}, .tenants = {"anonymous"}};
   for (const auto& [id, replica] : snapshot.catalog.replicas()) subjects.replicas.insert(replica.name);
   for (const fleet::Model& model : snapshot.catalog.models()) subjects.models.insert(model.name());
   for (const config::Tenant& tenant : snapshot.config.tenancy.tenants) subjects.tenants.insert(tenant.name);
@@ -62,12 +62,12 @@ router::Subjects subjects_of(const router::Snapshot& snapshot) {
 }
 
 // What one network thread has of its own.
-struct Shells {
-  Shells(router::Router& router, net::Loop& loop, envoy::Standing& standing)
-      : pool(loop), traffic(router, pool), processor(router, loop, pool, standing) {}
+struct ThreadHandlers {
+  ThreadHandlers(request::Router& router, net::Loop& loop, envoy::ProcessorStatus& processor_status)
+      : pool(loop), traffic(router, pool), processor(router, loop, pool, processor_status) {}
 
   net::ConnectionPool pool;
-  Traffic traffic;
+  HttpHandler traffic;
   envoy::Processor processor;
 };
 
@@ -81,15 +81,16 @@ class Application {
     choose_log(loaded);
     Prepared first = prepare(std::move(loaded));
     const config::Config& config = first.snapshot.config;
-    router_.orders.keep_in(config.state_path);
+    router_.overrides.keep_in(config.state_path);
     std::vector<net::Server::Lane> lanes(config.threads > 0 ? config.threads
                                                             : std::min(available_cores(), kMostDefaultThreads));
     std::vector<net::Server::Lane> envoy_lanes;
     for (net::Server::Lane& lane : lanes) {
       lane.loop = &loops_.emplace_back();
-      Shells& shells = shells_.emplace_back(router_, *lane.loop, standing_);
-      lane.handler = &shells.traffic;
-      envoy_lanes.push_back({lane.loop, nullptr, std::bind_front(&envoy::Processor::converse, &shells.processor)});
+      ThreadHandlers& handlers = handlers_.emplace_back(router_, *lane.loop, processor_status_);
+      lane.handler = &handlers.traffic;
+      envoy_lanes.push_back(
+          {lane.loop, nullptr, std::bind_front(&envoy::Processor::serve_connection, &handlers.processor)});
     }
     server_ = std::make_unique<net::Server>(control_, config.listen, lanes, first.server);
     admin_server_ = std::make_unique<net::Server>(
@@ -102,7 +103,7 @@ class Application {
     discovery_.watch(config);
     watch_fleet(first.snapshot);
     build_catalogs(first.snapshot, fleet_facts());
-    router_.statistics.keep_only(subjects_of(first.snapshot));
+    router_.metrics.keep_only(label_values_of(first.snapshot));
     apply(std::move(first));
   }
 
@@ -135,11 +136,26 @@ class Application {
     admin_server_->update(next.admin_server);
     if (envoy_server_) envoy_server_->update(next.envoy_server);
     publish(std::move(next.snapshot));
-    if (sharing_) sharing_->use_tls(next.valkey_tls);
-    if (!sharing_ && shared.address) sharing_ = std::make_unique<Sharing>(router_, shared, next.valkey_tls);
+    if (peer_sync_) peer_sync_->use_tls(next.valkey_tls);
+    if (!peer_sync_ && shared.address)
+      peer_sync_ = std::make_unique<cluster::PeerSync>(local_state(), shared, next.valkey_tls);
   }
 
-  void watch_fleet(router::Snapshot& snapshot) {
+  cluster::LocalState local_state() {
+    const auto tenancy = [this] {
+      const auto snapshot = router_.snapshot();
+      return std::shared_ptr<const config::Tenancy>(snapshot, &snapshot->config.tenancy);
+    };
+    return {tenancy,
+            router_.quotas,
+            router_.dispatcher,
+            router_.overrides,
+            router_.response_owners,
+            router_.prompts_sent,
+            router_.responses_stored};
+  }
+
+  void watch_fleet(request::Snapshot& snapshot) {
     has_new_fleet_ = false;
     snapshot.config.models = discovery_.models();
     prober_.watch(snapshot.config, snapshot.replica_tls);
@@ -155,32 +171,32 @@ class Application {
   }
 
   // The snapshot must be published next.
-  net::Task<> complete(router::Snapshot& snapshot) {
+  net::Task<> complete(request::Snapshot& snapshot) {
     const FleetFacts facts = fleet_facts();
-    router::Subjects subjects;
+    telemetry::LabelValues subjects;
     const std::function<void()> build = [&] {
       build_catalogs(snapshot, facts);
-      subjects = subjects_of(snapshot);
+      subjects = label_values_of(snapshot);
     };
     co_await run_apart(control_, build);
-    router_.statistics.keep_only(std::move(subjects));
+    router_.metrics.keep_only(std::move(subjects));
   }
 
   [[nodiscard]] size_t connections() const {
     return server_->connections() + (envoy_server_ ? envoy_server_->connections() : 0);
   }
 
-  [[nodiscard]] ServerStatus status() const {
+  [[nodiscard]] admin::ServerStatus status() const {
     return {prober_.has_probed_all() && monitor_.has_read_all() && !has_news_ && !has_new_fleet_ && !is_updating_ &&
-                keys_.has_tried() && discovery_.has_tried_all() && (!sharing_ || sharing_->has_tried()),
+                keys_.has_tried() && discovery_.has_tried_all() && (!peer_sync_ || peer_sync_->has_tried()),
             drain_deadline_.has_value(),
             connections(),
             admin_server_->address(),
-            sharing_ ? std::optional(sharing_->is_up()) : std::nullopt,
+            peer_sync_ ? std::optional(peer_sync_->is_up()) : std::nullopt,
             discovery_.failing()};
   }
 
-  void publish(router::Snapshot snapshot) {
+  void publish(request::Snapshot snapshot) {
     std::set<std::string> lines;
     for (const fleet::Model& model : snapshot.catalog.models()) {
       const bool unknown = model.family.name.empty();
@@ -211,7 +227,7 @@ class Application {
         log::warn("listen, admin.listen, ext_proc.listen and threads change only with a restart");
       }
       config.envoy.listen = before.envoy.listen;
-      pending_ = prepare(std::move(config), serving->models, pending_ ? pending_->snapshot.models : policy::Models());
+      pending_ = prepare(std::move(config), serving->models, pending_ ? pending_->snapshot.models : analysis::Models());
     };
     co_await run_apart(control_, read);
     pending_deadline_ = Clock::now() + kLongestLoading;
@@ -220,7 +236,7 @@ class Application {
   }
 
   net::Task<> try_to_finish_reload() {
-    router::Snapshot& next = pending_->snapshot;
+    request::Snapshot& next = pending_->snapshot;
     const classify::EncoderState encoders = state_of_needed_encoders(next, *router_.snapshot());
     if (encoders == classify::EncoderState::kLoading && Clock::now() < pending_deadline_) co_return;
     if (encoders != classify::EncoderState::kReady) {
@@ -230,15 +246,15 @@ class Application {
            "mend that, and reload again");
     }
     // This is the last step that can fail.
-    const std::function<void()> move_orders = [&] { router_.orders.keep_in(next.config.state_path); };
-    co_await run_apart(control_, move_orders);
-    if (sharing_ && sharing_->settings() != next.config.shared) co_await discard(std::move(sharing_));
+    const std::function<void()> move_overrides = [&] { router_.overrides.keep_in(next.config.state_path); };
+    co_await run_apart(control_, move_overrides);
+    if (peer_sync_ && peer_sync_->settings() != next.config.shared) co_await discard(std::move(peer_sync_));
     discovery_.watch(next.config);
     watch_fleet(next);
     co_await complete(next);
     apply(std::move(*pending_));
     pending_.reset();
-    router_.statistics.count_reload(true);
+    router_.metrics.count_reload(true);
     log::info("reloaded the configuration");
   }
 
@@ -249,14 +265,14 @@ class Application {
       co_return;
     } catch (const std::exception& failure) {
       log::warn(concat("the reload failed, so the old configuration stays: ", failure.what()));
-      router_.statistics.count_reload(false);
+      router_.metrics.count_reload(false);
     }
     co_await discard(std::move(pending_));
     pending_.reset();
   }
 
   net::Task<> refresh_fleet() {
-    router::Snapshot next;
+    request::Snapshot next;
     const std::function<void()> copy = [&] { next = *router_.snapshot(); };
     co_await run_apart(control_, copy);
     if (has_new_fleet_) watch_fleet(next);
@@ -317,10 +333,10 @@ class Application {
       }
       keys_.tick();
       exporter_.tick();
-      if (envoy_server_) standing_.is_ready = admin_.obstacle().empty();
+      if (envoy_server_) processor_status_.is_ready = admin_.why_not_ready().empty();
       if (Clock::now() < next_prune) continue;
       next_prune = Clock::now() + kPruneInterval;
-      for (size_t i = 0; i < loops_.size(); ++i) loops_[i].post([this, i] { shells_[i].pool.prune(Clock::now()); });
+      for (size_t i = 0; i < loops_.size(); ++i) loops_[i].post([this, i] { handlers_[i].pool.prune(Clock::now()); });
     }
     if (const size_t open = connections()) log::warn(concat("closing ", open, " connections that did not finish"));
     for (net::Server* server : {server_.get(), admin_server_.get(), envoy_server_.get()}) {
@@ -358,13 +374,13 @@ class Application {
               router_.dispatcher.with([&](schedule::Scheduler& s) { s.note_empty_cache(id, Clock::now()); });
             },
             {[this](ReplicaId id, fleet::KvMirror::Loss loss) {
-               update_replica(id, [&](Replica& replica) { replica.index().evicted(loss.visit, loss.kept_share); });
+               update_replica(id, [&](Replica& replica) { replica.index().evicted(loss.entry, loss.kept_share); });
              },
              [this](ReplicaId id) { update_replica(id, [](Replica& replica) { replica.index().clear(); }); },
              [this](ReplicaId id, bool is_trusted) {
                update_replica(id, [&](Replica& replica) { replica.set_mirrored(is_trusted); });
              },
-             [this](std::string_view result) { router_.statistics.count_kv_event(result); }},
+             [this](std::string_view result) { router_.metrics.count_kv_event(result); }},
             [this] { has_news_ = true; }};
   }
 
@@ -372,7 +388,7 @@ class Application {
   net::Loop control_;
   std::deque<net::Loop> loops_;
   const std::function<config::Config()>& load_;
-  router::Router router_;
+  request::Router router_;
   fleet::Prober prober_{
       control_,
       {
@@ -384,12 +400,13 @@ class Application {
       }};
   fleet::Monitor monitor_{control_, monitor_events()};
   fleet::Discovery discovery_{control_, [this] { note(has_new_fleet_); }};
-  KeySource keys_{control_, router_.keyring};
-  SpanExporter exporter_{control_, router_};
-  std::unique_ptr<Sharing> sharing_;
+  tenants::JwksReader keys_{control_, router_.keyring};
+  telemetry::SpanExporter exporter_{control_, router_.spans, router_.metrics,
+                                    [this] { return router_.snapshot()->config.telemetry.otlp; }};
+  std::unique_ptr<cluster::PeerSync> peer_sync_;
   std::optional<Prepared> pending_;  // A reload that waits for its encoders.
   Instant pending_deadline_;
-  std::vector<std::shared_ptr<const router::Snapshot>> retired_;
+  std::vector<std::shared_ptr<const request::Snapshot>> retired_;
   net::Event noted_{control_};
   bool wants_reload_ = false;
   bool has_new_fleet_ = false;
@@ -397,9 +414,9 @@ class Application {
   bool is_stopping_ = false;
   bool has_stopped_updating_ = false;
   bool has_news_ = false;  // Of replicas. It is published once a tick, since a large fleet has much of it at once.
-  envoy::Standing standing_;
-  std::deque<Shells> shells_;
-  Admin admin_{router_, [this] { return status(); }};
+  envoy::ProcessorStatus processor_status_;
+  std::deque<ThreadHandlers> handlers_;
+  admin::Admin admin_{router_, [this] { return status(); }};
   std::unique_ptr<net::Server> server_;
   std::unique_ptr<net::Server> admin_server_;
   std::unique_ptr<net::Server> envoy_server_;

@@ -22,16 +22,16 @@ bool is_event_stream(const net::Head& reply) {
   return reply.status == 200 && lower(reply.get("content-type")).starts_with("text/event-stream") && !is_encoded(reply);
 }
 
-router::Arrival woken_by(router::Arrival arrival, net::Event& event) {
+request::Arrival woken_by(request::Arrival arrival, net::Event& event) {
   arrival.wake = event.waker();
   return arrival;
 }
 
 }  // namespace
 
-Relay::Relay(router::Router& router, net::ConnectionPool& pool, net::Requester& client, router::Arrival arrival,
+Relay::Relay(request::Router& router, net::ConnectionPool& pool, net::Downstream& client, request::Arrival arrival,
              Carrier* carrier)
-    : statistics_(router.statistics),
+    : metrics_(router.metrics),
       pool_(pool),
       client_(client),
       carrier_(carrier),
@@ -49,7 +49,7 @@ Relay::~Relay() {
 Task<> Relay::receive() {
   // A stranger's body is read only if it is so small that keeping the connection is worth it.
   if (exchange_.is_refused() &&
-      client_.head().content_length.value_or(client_.head().chunked ? SIZE_MAX : 0) > router::kLargestInlineBody)
+      client_.head().content_length.value_or(client_.head().chunked ? SIZE_MAX : 0) > request::kLargestInlineBody)
     co_return;
   Result<std::string> body = co_await client_.read_body(body_claim_);
   if (exchange_.is_refused()) co_return;
@@ -69,15 +69,15 @@ Task<> Relay::receive() {
 
 Task<> Relay::run() {
   while (!client_left_ && !replied_) {
-    const router::Step step = exchange_.advance(Clock::now());
-    if (const auto* wait = std::get_if<router::Wait>(&step)) {
+    const request::Step step = exchange_.advance(Clock::now());
+    if (const auto* wait = std::get_if<request::Wait>(&step)) {
       co_await woken_.wait_until(wait->until);
-    } else if (const auto* work = std::get_if<router::Work>(&step)) {
+    } else if (const auto* work = std::get_if<request::Work>(&step)) {
       co_await client_.loop().offload(work->run);
-    } else if (const auto* send = std::get_if<router::Send>(&step)) {
+    } else if (const auto* send = std::get_if<request::Send>(&step)) {
       co_await attempt(*send);
     } else {
-      const auto& answer = std::get<router::Answer>(step);
+      const auto& answer = std::get<request::Answer>(step);
       body_claim_.release();
       replied_ = true;
       co_await client_.reply(answer.status, answer.headers, answer.body);
@@ -91,7 +91,7 @@ void Relay::on_client_left() {
   woken_.wake();
 }
 
-Task<> Relay::attempt(const router::Send& send) {
+Task<> Relay::attempt(const request::Send& send) {
   Problem problem;
   Carrier* carrier = std::exchange(carrier_, nullptr);
   if (carrier != nullptr) problem = co_await carrier->carry(send, exchange_);
@@ -104,14 +104,14 @@ Task<> Relay::attempt(const router::Send& send) {
   } else if (carrier == nullptr ||
              (problem->kind == CallProblem::Kind::kUnreachable && exchange_.may_retry() && !client_left_)) {
     // A proxy does not say whether the replica is down or its own connection was stale. Asking the replica tells.
-    if (carrier != nullptr) statistics_.count_retry("envoy");
+    if (carrier != nullptr) metrics_.count_retry("envoy");
     problem = co_await send_directly(send);
   }
   if (problem && !client_left_) exchange_.attempt_failed(*problem, Clock::now());
 }
 
-Task<Relay::Problem> Relay::send_directly(const router::Send& send) {
-  call_ = std::make_unique<net::Call>(pool_, send.replica->url, exchange_.snapshot().replica_tls, timeouts());
+Task<Relay::Problem> Relay::send_directly(const request::Send& send) {
+  call_ = std::make_unique<net::HttpCall>(pool_, send.replica->url, exchange_.snapshot().replica_tls, timeouts());
   const net::Outgoing outgoing{client_.head().method, client_.head().target, send.headers, send.body};
   Problem problem = co_await call_->start(outgoing, Clock::now() + timeouts().reply);
   if (!problem) {
@@ -176,8 +176,8 @@ Task<Relay::Problem> Relay::relay_body(net::Reply& reply) {
   if (!problem && reply.is_done()) {
     exchange_.take_whole_reply(reply.reply_head(), std::move(body), Clock::now());
     if (!replied_) co_return std::nullopt;
-    const router::Step step = exchange_.advance(Clock::now());
-    co_await client_.send(std::get<router::Answer>(step).body, /*last=*/true);
+    const request::Step step = exchange_.advance(Clock::now());
+    co_await client_.send(std::get<request::Answer>(step).body, /*last=*/true);
     co_return std::nullopt;
   }
   if (!problem && exchange_.needs_whole_reply(reply.reply_head())) {

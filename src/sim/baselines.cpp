@@ -22,12 +22,13 @@ std::vector<std::string> Baseline::names() {
 Baseline::Baseline(const std::string& name, uint64_t seed)
     : row_(*std::ranges::find(kRows, name, &Row::name)), random_(seed) {}
 
-size_t Baseline::least(std::span<const Sight* const> sights, const std::function<double(const Sight&)>& cost) {
+size_t Baseline::least(std::span<const ReplicaView* const> views,
+                       const std::function<double(const ReplicaView&)>& cost) {
   size_t best = 0;
   size_t ties = 0;
   double lowest = INFINITY;
-  for (size_t i = 0; i < sights.size(); ++i) {
-    const double own = cost(*sights[i]);
+  for (size_t i = 0; i < views.size(); ++i) {
+    const double own = cost(*views[i]);
     ties = own < lowest ? 0 : ties;
     if (own > lowest || random_.below(++ties) != 0) continue;
     lowest = own;
@@ -36,41 +37,41 @@ size_t Baseline::least(std::span<const Sight* const> sights, const std::function
   return best;
 }
 
-size_t Baseline::pick_as_smg(std::span<const Sight* const> sights, std::span<const Block> blocks, size_t prompt) {
-  const auto [idlest, busiest] = std::ranges::minmax(sights, {}, &Sight::load);
+size_t Baseline::pick_as_smg(std::span<const ReplicaView* const> views, std::span<const Block> blocks, size_t prompt) {
+  const auto [idlest, busiest] = std::ranges::minmax(views, {}, &ReplicaView::load);
   const auto most = static_cast<double>(busiest->load);
   const auto fewest = static_cast<double>(idlest->load);
-  size_t chosen = least(sights, [](const Sight& sight) { return static_cast<double>(sight.load); });
+  size_t chosen = least(views, [](const ReplicaView& view) { return static_cast<double>(view.load); });
   const auto end =
       std::ranges::partition_point(blocks, [&](const Block& block) { return owners_.contains(block.hash); });
   if (!(most - fewest > row_.a && most > row_.b * fewest) && end != blocks.begin() &&
       (end - 1)->end > row_.c * static_cast<double>(prompt)) {
-    const auto owner = std::ranges::find(sights, owners_[(end - 1)->hash], &Sight::index);
-    if (owner != sights.end()) chosen = static_cast<size_t>(owner - sights.begin());
+    const auto owner = std::ranges::find(views, owners_[(end - 1)->hash], &ReplicaView::index);
+    if (owner != views.end()) chosen = static_cast<size_t>(owner - views.begin());
   }
-  for (const Block& block : blocks) owners_[block.hash] = static_cast<uint32_t>(sights[chosen]->index);
+  for (const Block& block : blocks) owners_[block.hash] = static_cast<uint32_t>(views[chosen]->index);
   return chosen;
 }
 
-size_t Baseline::pick(std::span<const Sight* const> sights, std::span<const Block> blocks, size_t prompt) {
-  if (row_.formula == Formula::kSmg) return pick_as_smg(sights, blocks, prompt);
+size_t Baseline::pick(std::span<const ReplicaView* const> views, std::span<const Block> blocks, size_t prompt) {
+  if (row_.formula == Formula::kSmg) return pick_as_smg(views, blocks, prompt);
   const auto [shortest, longest] =
-      std::ranges::minmax(sights, {}, [](const Sight* sight) { return sight->gauges.waiting; });
+      std::ranges::minmax(views, {}, [](const ReplicaView* view) { return view->gauges.waiting; });
   const auto most_waiting = static_cast<double>(longest->gauges.waiting);
   const double spread = most_waiting - static_cast<double>(shortest->gauges.waiting);
-  return least(sights, [&](const Sight& sight) {
-    const size_t matched = sight.engine->cache().match(blocks);
+  return least(views, [&](const ReplicaView& view) {
+    const size_t matched = view.engine->cache().match(blocks);
     const auto fresh = static_cast<double>(prompt - (matched > 0 ? blocks[matched - 1].end : 0));
-    const auto pending = static_cast<double>(sight.pending);
+    const auto pending = static_cast<double>(view.pending);
     if (row_.formula == Formula::kLMetric)
-      return std::max(1.0, row_.a * pending + fresh) * static_cast<double>(sight.load + 1);
+      return std::max(1.0, row_.a * pending + fresh) * static_cast<double>(view.load + 1);
     if (row_.formula == Formula::kDynamo) {
-      const Gauges now = sight.engine->gauges();
+      const Gauges now = view.engine->gauges();
       return row_.a * (pending + fresh) + now.occupancy * static_cast<double>(now.cache_tokens);
     }
-    const double queue = spread > 0 ? (most_waiting - static_cast<double>(sight.gauges.waiting)) / spread : 1;
+    const double queue = spread > 0 ? (most_waiting - static_cast<double>(view.gauges.waiting)) / spread : 1;
     const double prefix = static_cast<double>(matched) / static_cast<double>(std::max<size_t>(blocks.size(), 1));
-    return -(row_.a * prefix + row_.b * queue + row_.c * (1 - sight.gauges.occupancy));
+    return -(row_.a * prefix + row_.b * queue + row_.c * (1 - view.gauges.occupancy));
   });
 }
 

@@ -10,7 +10,7 @@
 namespace reckon::sim {
 
 // What a baseline knows of one replica.
-struct Sight {
+struct ReplicaView {
   const Engine* engine;
   size_t index;
   size_t load = 0;     // In flight.
@@ -23,8 +23,8 @@ class Baseline {
   static std::vector<std::string> names();
   Baseline(const std::string& name, uint64_t seed);
 
-  // The place in `sights` of its choice.
-  size_t pick(std::span<const Sight* const> sights, std::span<const Block> blocks, size_t prompt);
+  // The place in `views` of its choice.
+  size_t pick(std::span<const ReplicaView* const> views, std::span<const Block> blocks, size_t prompt);
 
  private:
   enum class Formula : uint8_t { kSmg, kLlmD, kDynamo, kLMetric };
@@ -37,8 +37,8 @@ class Baseline {
   };
   static const Row kRows[];
 
-  size_t least(std::span<const Sight* const> sights, const std::function<double(const Sight&)>& cost);
-  size_t pick_as_smg(std::span<const Sight* const> sights, std::span<const Block> blocks, size_t prompt);
+  size_t least(std::span<const ReplicaView* const> views, const std::function<double(const ReplicaView&)>& cost);
+  size_t pick_as_smg(std::span<const ReplicaView* const> views, std::span<const Block> blocks, size_t prompt);
 
   Row row_;
   Random random_;

@@ -50,7 +50,7 @@ class DemoFleet::Replica final : public net::Handler {
   net::Server& server() { return server_; }
   [[nodiscard]] bool is_idle() const { return server_.connections() == 0 && !is_stepping_; }
 
-  net::Task<> handle(net::Request& request) override {
+  net::Task<> handle(net::HttpRequest& request) override {
     const std::string path = request.head().target.substr(0, request.head().target.find('?'));
     if (path == "/v1/chat/completions" || path == "/v1/chat/completions/render") {
       co_await chat(request, path.ends_with("render"));
@@ -63,7 +63,7 @@ class DemoFleet::Replica final : public net::Handler {
     }
   }
 
-  net::Task<> refuse(net::Request& request, const Error& error) override {
+  net::Task<> refuse(net::HttpRequest& request, const Error& error) override {
     const std::string body = api::error_body(api::error_style(request.head().target), error);
     co_await request.reply(api::status_of(error.fault), json_headers(), body);
   }
@@ -116,7 +116,7 @@ class DemoFleet::Replica final : public net::Handler {
     is_stepping_ = false;
   }
 
-  net::Task<> chat(net::Request& request, bool only_renders) {
+  net::Task<> chat(net::HttpRequest& request, bool only_renders) {
     ByteClaim claim(budget_);
     const Result<std::string> body = co_await request.read_body(claim);
     const Result<json::Document> document = body ? json::Document::parse(*body) : body.error();

@@ -35,7 +35,7 @@ class Simulation {
     settings_.is_shared = scenario.flood > 0;
     for (size_t i = 0; i < scenario.replicas; ++i) {
       Node& node = nodes_.emplace_back(Engine(scenario.hardware[i % scenario.hardware.size()], trace.block_tokens));
-      node.sight = {&node.engine, i};
+      node.view = {&node.engine, i};
     }
     publish_fleet();
   }
@@ -78,7 +78,7 @@ class Simulation {
   struct Node {
     explicit Node(Engine own) : engine(std::move(own)) {}
     Engine engine;
-    Sight sight{};
+    ReplicaView view{};
     bool is_stepping = false;
     bool is_up = true;
     bool is_member = true;
@@ -103,7 +103,7 @@ class Simulation {
     sights_.clear();
     for (size_t i = 0; i < nodes_.size(); ++i) {
       if (nodes_[i].is_member) candidates_.push_back(id_of(i));
-      if (nodes_[i].is_member && nodes_[i].is_up) sights_.push_back(&nodes_[i].sight);
+      if (nodes_[i].is_member && nodes_[i].is_up) sights_.push_back(&nodes_[i].view);
     }
     scheduler_.configure(settings_, {}, {candidates_.begin(), candidates_.end()}, instant());
     for (size_t i = 0; i < nodes_.size(); ++i) scheduler_.set_health(id_of(i), nodes_[i].is_up, instant());
@@ -173,8 +173,8 @@ class Simulation {
     }
     const size_t matched = baseline_ ? node.engine.cache().match(request.blocks) : 0;
     request.pending = traced.prompt - (matched > 0 ? request.blocks[matched - 1].end : 0);
-    node.sight.pending += request.pending;
-    ++node.sight.load;
+    node.view.pending += request.pending;
+    ++node.view.load;
     node.engine.add({index, request.blocks, traced.prompt, traced.output});
     begin_step(replica);
   }
@@ -194,7 +194,7 @@ class Simulation {
       Request& request = requests_[sequence.id];
       if (sequence.generated == 1) {
         request.first_token = now_;
-        node.sight.pending -= std::exchange(request.pending, 0);
+        node.view.pending -= std::exchange(request.pending, 0);
         scheduler_.first_token(request.ticket, instant());
       }
       if (sequence.generated % kTokensPerReport == 0) scheduler_.progress(request.ticket, kTokensPerReport, instant());
@@ -208,7 +208,7 @@ class Simulation {
 
   void finish(const Sequence& sequence, size_t replica) {
     const Request& request = requests_[sequence.id];
-    --nodes_[replica].sight.load;
+    --nodes_[replica].view.load;
     scheduler_.finish(request.ticket, schedule::Verdict::kServed, instant(),
                       {sequence.prompt, sequence.output, sequence.cached});
     const double ttft = request.first_token - request.job.arrival + nodes_[replica].engine.hardware().overhead;
@@ -229,10 +229,10 @@ class Simulation {
     events_.push({now_ + (baseline_ ? kBaselinePoll : seconds(settings_.poll)), Kind::kPoll});
     for (Node& node : nodes_) {
       if (!node.is_up || (scenario_.has_faults && random_.below(3) == 0)) continue;
-      node.sight.gauges = node.engine.gauges();
+      node.view.gauges = node.engine.gauges();
       if (!baseline_)
-        scheduler_.update(id_of(node.sight.index), instant(),
-                          [&](schedule::Replica& replica) { replica.take_gauges(node.sight.gauges); });
+        scheduler_.update(id_of(node.view.index), instant(),
+                          [&](schedule::Replica& replica) { replica.take_gauges(node.view.gauges); });
     }
   }
 
@@ -242,7 +242,7 @@ class Simulation {
     if (nodes_.size() == 1) return;
     Node& node = nodes_[1 + random_.below(nodes_.size() - 1)];
     const size_t kind = node.is_up && node.is_member ? random_.below(3) : 3;
-    if (!node.is_up) scheduler_.note_empty_cache(id_of(node.sight.index), instant());  // Its metrics would show that.
+    if (!node.is_up) scheduler_.note_empty_cache(id_of(node.view.index), instant());  // Its metrics would show that.
     node.is_up = kind != 0;
     node.is_member = kind != 1;
     publish_fleet();
@@ -252,7 +252,7 @@ class Simulation {
       events_.push({now_, Kind::kArrival, index});
       ++counted_.retries;
     }
-    node.sight.load = node.sight.pending = 0;
+    node.view.load = node.view.pending = 0;
   }
 
   const Scenario& scenario_;
@@ -264,7 +264,7 @@ class Simulation {
   std::optional<Baseline> baseline_;
   std::deque<Node> nodes_;
   std::vector<ReplicaId> candidates_;
-  std::vector<const Sight*> sights_;
+  std::vector<const ReplicaView*> sights_;
   std::deque<Request> requests_;
   std::unordered_map<schedule::Ticket, size_t> queued_;
   std::priority_queue<Event, std::vector<Event>, std::greater<>> events_;

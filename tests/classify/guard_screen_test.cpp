@@ -1,7 +1,7 @@
 #include "base/hash.h"
 #include "classify/patterns.h"
+#include "guards/masking.h"
 #include "json/writer.h"
-#include "policy/masking.h"
 #include "support.h"
 
 namespace reckon::classify {
@@ -145,7 +145,7 @@ TEST(Normalize, LeadsEveryByteBackIntoTheOriginal) {
 }
 
 TEST(Placeholders, MaskRepeatsAndAvoidWhatTheClientWrote) {
-  policy::Placeholders placeholders;
+  guards::Placeholders placeholders;
   const std::string_view text = "Ann Lee, [PERSON_1], Ann Leeds and Ann Lee";
   std::vector<api::Replacement> replacements{{0, 7, "PERSON"}};
   placeholders.add_repeats(text, replacements);
@@ -157,11 +157,11 @@ TEST(Placeholders, MaskRepeatsAndAvoidWhatTheClientWrote) {
 }
 
 TEST(StreamRestorer, RestoresHoweverTheTextIsCutAndInterleaved) {
-  const auto originals = std::make_shared<api::Originals>(api::Originals{{"[A_1]", "x\"y"}, {"[A_12]", "z"}});
+  const auto masked = std::make_shared<api::MaskedValues>(api::MaskedValues{{"[A_1]", "x\"y"}, {"[A_12]", "z"}});
   Random random(2);
   for (int round = 0; round < 200; ++round) {
     std::string_view rest[] = {"a[A_1][[A_12] [A_2] [A_", "{\"k\":\"[A_1]\"}"};
-    api::StreamRestorer restorer(originals);
+    api::StreamRestorer restorer(masked);
     std::string out;
     while (!rest[0].empty() || !rest[1].empty()) {
       const size_t index = random.below(2);

@@ -13,11 +13,11 @@
 #include "classify/features.h"
 #include "config/config.h"
 #include "encoder/tokenizer/tokenizer.h"
+#include "guards/enforcement.h"
 #include "json/writer.h"
 #include "net/decompress.h"
 #include "net/parser.h"
-#include "policy/guards.h"
-#include "router/payload.h"
+#include "request/body_edits.h"
 #include "store/safetensors.h"
 
 namespace reckon {
@@ -40,10 +40,10 @@ void fuzz_request(std::string_view input) {
   const fleet::Dialect dialect{.family = {.levels = {{{{"thinking", "false"}}, "low"}}}};
   for (const char* path : {"/v1/chat/completions", "/v1/responses", "/v1/messages", "/v1/completions"}) {
     const api::Route& route = *api::match_route("POST", path)->route;
-    router::Payload payload(route, "", std::string(input));
-    if (payload.read({})) return;
+    api::RequestBody payload(route, "", std::string(input));
+    if (payload.parse({})) return;
     classify::extract_features(classify::excerpt(api::read_conversation(payload.view()).question));
-    const std::string edited = join(payload.edited({model, dialect, {0}, true, {}, true, true}), "");
+    const std::string edited = request::EditedBody(payload, {model, dialect, {0}, true, {}, true, true}).text();
     const auto document = json::Document::parse(edited);
     require(static_cast<bool>(document));
     require(document->root()["model"].equals("m") && document->root()["chat_template_kwargs"]["thinking"].is_false());
@@ -98,26 +98,26 @@ void fuzz_body(std::string_view input) {
     require(!plain || plain->size() <= 100'000);
   }
   const api::Route& route = *api::match_route("POST", "/v1/audio/translations")->route;
-  router::Payload form(route, concat("multipart/form-data; boundary=b;", input.substr(0, 8)), std::string(input));
-  form.read({});
+  api::RequestBody form(route, concat("multipart/form-data; boundary=b;", input.substr(0, 8)), std::string(input));
+  form.parse({});
   const fleet::Model model{{form.view().model}};
-  require(join(form.edited({model, {}, {}, false, {}, true, true}), "") == input);
+  require(request::EditedBody(form, {model, {}, {}, false, {}, true, true}).text() == input);
 }
 
 // Whatever is found is masked, and a body stays JSON. The input is also restored, as a reply and as a stream.
 void fuzz_guards(std::string_view input) {
   static const classify::Patterns patterns({});
-  const auto originals = std::make_shared<api::Originals>(api::Originals{{"[PERSON_1]", "a \"b\""}});
-  std::string out = api::restore_reply(*originals, std::string(input));
-  api::StreamRestorer restorer(originals);
+  const auto masked = std::make_shared<api::MaskedValues>(api::MaskedValues{{"[PERSON_1]", "a \"b\""}});
+  std::string out = api::restore_reply(*masked, std::string(input));
+  api::StreamRestorer restorer(masked);
   restorer.pass(input, out);
   restorer.finish(out);
   const auto document = json::Document::parse(input);
   if (!document) return;
   api::Rewriter rewriter(input);
-  policy::Placeholders placeholders;
-  for (const api::Passage& passage : api::find_passages(document->root()).all) {
-    const std::string text = passage.text();
+  guards::Placeholders placeholders;
+  for (const api::MessageText& message : api::find_message_texts(document->root()).all) {
+    const std::string text = message.text();
     const classify::Normalized plain = classify::normalize(text);
     std::vector<api::Replacement> replacements;
     for (const classify::PiiSpan& found : patterns.find(plain.text, 100)) {
@@ -126,11 +126,11 @@ void fuzz_guards(std::string_view input) {
       replacements.push_back({span.begin, span.end, "X"});
     }
     placeholders.add_repeats(text, replacements);
-    rewriter.replace(passage, replacements,
+    rewriter.replace(message, replacements,
                      [&](auto type, auto value) { return placeholders.placeholder(type, value); });
   }
-  const std::string masked = rewriter.body();
-  require(static_cast<bool>(json::Document::parse(masked)));
+  const std::string sent = rewriter.body();
+  require(static_cast<bool>(json::Document::parse(sent)));
 }
 
 void fuzz_config(std::string_view input) {

@@ -1,5 +1,5 @@
+#include "datasets/questions.h"
 #include "json/csv.h"
-#include "learn/grade.h"
 #include "learn/ridge.h"
 #include "learn/tradeoff.h"
 #include "support.h"
@@ -20,12 +20,12 @@ TEST(Grading, FindsTheFinalAnswer) {
                                                               {"Answer: the Nile.", "Nile", true},
                                                               {"Answer: Nilesat", "The Nile", false},
                                                               {"", "A", false}};
-  for (const auto& [reply, answer, expected] : cases) EXPECT_EQ(is_correct(reply, answer), expected) << reply;
+  for (const auto& [reply, answer, expected] : cases) EXPECT_EQ(datasets::is_correct(reply, answer), expected) << reply;
 }
 
 TEST(TradeOff, CountsTiesAsChance) {
-  const Outcome gains{.off = {false, 10}, .on = {true, 110}};
-  const Outcome same{.off = {true, 10}, .on = {true, 110}};
+  const datasets::Outcome gains{.off = {false, 10}, .on = {true, 110}};
+  const datasets::Outcome same{.off = {true, 10}, .on = {true, 110}};
   EXPECT_DOUBLE_EQ(gain_area(trade_off({{&gains, 1}, {&same, 1}})), 0.5);
   EXPECT_DOUBLE_EQ(gain_area(trade_off({{&gains, 1}, {&same, 2}})), 0.25);
   const std::vector<Point> best = trade_off({{&gains, 2}, {&same, 1}});
@@ -35,7 +35,7 @@ TEST(TradeOff, CountsTiesAsChance) {
 }
 
 TEST(Ridge, RecoversALinearRule) {
-  std::vector<classify::Cues> cues;
+  std::vector<classify::ReasoningFeatures> cues;
   std::vector<Sample> samples;
   cues.reserve(40);
   for (uint32_t i = 0; i < 40; ++i) {

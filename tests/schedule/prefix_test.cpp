@@ -63,7 +63,7 @@ TEST(PrefixHash, MovesOnlyTheShareOfAReplicaThatLeaves) {
     scheduler.configure({.policy = config::Policy::kPrefixHash}, {}, {ids.begin(), ids.end()}, {});
     std::vector<ReplicaId> found(1000);
     for (uint64_t key = 0; key < found.size(); ++key)
-      found[key] = scheduler.submit({.candidates = ids, .head = key, .is_rehearsal = true}, {}).replica;
+      found[key] = scheduler.submit({.candidates = ids, .head = key, .is_dry_run = true}, {}).replica;
     for (int i = 0; i < 100; ++i) scheduler.submit({.candidates = ids, .head = 7}, {});
     for (const auto& [id, replica] : scheduler.replicas()) EXPECT_LE(replica.in_flight(), 125 / count + 1);
     return found;

@@ -5,7 +5,7 @@ import { badge, card, code, facts, figure, note } from "../lib/parts.js";
 
 /** @typedef {import("../lib/types.js").Saving} Saving */
 
-// As in src/router/savings.cpp.
+// As in src/telemetry/savings.cpp.
 const FEWEST_COMPARED = 30;
 
 /** @param {Saving[]} savings */

@@ -1,8 +1,8 @@
 #include "serve/envoy/processor.h"
 
 #include "base/text.h"
+#include "serve/envoy/ext_proc_stream.h"
 #include "serve/envoy/messages.h"
-#include "serve/envoy/passage.h"
 
 namespace reckon::serve::envoy {
 namespace {
@@ -31,7 +31,7 @@ Task<> refuse(net::GrpcCall& call) { co_return call.finish(GrpcStatus::kUnimplem
 
 }  // namespace
 
-Task<> Processor::converse(net::Socket& socket, const net::ServerSettings& settings, const bool& draining) {
+Task<> Processor::serve_connection(net::Socket& socket, const net::ServerSettings& settings, const bool& draining) {
   const std::string process_path = concat("/", kService, "/Process");
   const net::GrpcService service = [&](net::GrpcCall& call) {
     if (call.path() == process_path) return process(call);
@@ -45,7 +45,7 @@ Task<> Processor::converse(net::Socket& socket, const net::ServerSettings& setti
 Task<> Processor::process(net::GrpcCall& call) {
   const auto snapshot = router_.snapshot();
   const config::Config& config = snapshot->config;
-  const Counted counted(standing_.requests);
+  const Counted counted(processor_status_.requests);
   const std::optional<std::string> bytes = co_await call.receive(Clock::now() + config.timeouts.client_headers);
   wire::FromEnvoy first;
   const bool is_usable = bytes && first.ParseFromString(*bytes) && !first.only_observes();
@@ -54,16 +54,16 @@ Task<> Processor::process(net::GrpcCall& call) {
     co_return co_await let_reply_pass(call, first, config);
   if (!is_usable || !first.has_request_head()) co_return call.finish(GrpcStatus::kInvalidArgument);
 
-  Passage passage(loop_, call, first, config);
-  router::Arrival arrival{passage.head(), Clock::now(), std::chrono::system_clock::now(), random_.next()};
+  ExtProcStream stream(loop_, call, first, config);
+  request::Arrival arrival{stream.head(), Clock::now(), std::chrono::system_clock::now(), random_.next()};
   arrival.peer = [address = client_address(first)] { return address; };
   arrival.is_offered = [offered = offered_endpoints(first)](const fleet::Replica& replica) {
     return !replica.endpoint.empty() && (!offered || is_among(replica.endpoint, *offered));
   };
   arrival.fallbacks = config.envoy.fallbacks;
-  arrival.sees_reply_body = passage.sees_reply_body();
+  arrival.sees_reply_body = stream.sees_reply_body();
   {
-    Relay relay(router_, pool_, passage, std::move(arrival), &passage);
+    Relay relay(router_, pool_, stream, std::move(arrival), &stream);
     if (counted.place() > config.limits.connections) {
       relay.refuse({Fault::kNoCapacity, "the router is full",
                     concat("it has its limit of ", config.limits.connections, " open requests"),
@@ -72,7 +72,7 @@ Task<> Processor::process(net::GrpcCall& call) {
     co_await relay.receive();
     co_await relay.run();
   }
-  co_await passage.finish();
+  co_await stream.finish();
 }
 
 Task<> Processor::report_health(net::GrpcCall& call, bool keeps_reporting, const bool& draining) {
@@ -83,7 +83,7 @@ Task<> Processor::report_health(net::GrpcCall& call, bool keeps_reporting, const
   const bool is_known = name.empty() || name == "liveness" || name == "readiness" || name == kService;
   if (!is_known && !keeps_reporting) co_return call.finish(GrpcStatus::kNotFound);
   for (wire::HealthAnswer answer;; co_await net::sleep(loop_, kHealthInterval)) {
-    const bool serves = name == "liveness" || (standing_.is_ready && !draining);
+    const bool serves = name == "liveness" || (processor_status_.is_ready && !draining);
     const auto known = serves ? wire::HealthAnswer::SERVING : wire::HealthAnswer::NOT_SERVING;
     const auto before = answer.state();
     answer.set_state(is_known ? known : wire::HealthAnswer::SERVICE_UNKNOWN);

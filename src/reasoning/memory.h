@@ -1,0 +1,29 @@
+// What the reasoning decision remembers between requests. Safe to use from many threads.
+#pragma once
+
+#include "base/lru.h"
+#include "reasoning/choice.h"
+#include "reasoning/thinking_cost_stats.h"
+
+namespace reckon::reasoning {
+
+// What was decided for a conversation's question.
+struct EarlierDecision {
+  std::string model;
+  Choice choice;
+  uint64_t conversation = 0;
+};
+
+struct Memory {
+  static constexpr size_t kMostDecisions = 100'000;
+
+  void forget(TenantId tenant) {
+    costs.forget(tenant);
+    decisions.forget(tenant);
+  }
+
+  ThinkingCostStats costs;
+  TenantLru<EarlierDecision> decisions{kMostDecisions};
+};
+
+}  // namespace reckon::reasoning

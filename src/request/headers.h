@@ -1,0 +1,27 @@
+// Which headers cross Reckon, in each direction.
+#pragma once
+
+#include <cstdint>
+
+#include "decision/decision.h"
+#include "json/document.h"
+#include "net/message.h"
+
+namespace reckon::request {
+
+// The client's own id if it is short and plain, otherwise a new one.
+std::string request_id(const net::Head& request, uint64_t random);
+
+// The session that the client names in a header or in its body, or "".
+std::string_view session_of(const net::Head& request, json::Value body);
+
+// With an `api_key`, the client's own key is replaced. With tenants it is never passed on, nor are its priorities.
+net::HeaderBlock headers_for_replica(const net::Head& request, const Decision& decision, const std::string& api_key,
+                                     bool has_tenants);
+
+net::HeaderBlock headers_for_client(const net::Head& reply);
+
+// As vLLM's Semantic Router names them.
+void add_vsr_headers(const Decision& decision, bool has_own_prompt, net::HeaderBlock& headers);
+
+}  // namespace reckon::request

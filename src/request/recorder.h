@@ -1,0 +1,27 @@
+// Counts and audits one request, once it has ended and its signals and flags have been read. Nothing waits for that.
+#pragma once
+
+#include "request/router.h"
+
+namespace reckon::request {
+
+class RequestRecorder : public std::enable_shared_from_this<RequestRecorder> {
+ public:
+  RequestRecorder(Router& router, bool is_dry_run) : router_(router), is_dry_run_(is_dry_run) {}
+  RequestRecorder(const RequestRecorder&) = delete;
+  RequestRecorder& operator=(const RequestRecorder&) = delete;
+  ~RequestRecorder();
+
+  void start_signals(const Snapshot& snapshot, SaltedTenant tenant, std::string_view question);
+  void take_guards(GuardRecord guards) { guards_ = std::move(guards); }
+  void settle(Decision decision) { decision_ = std::move(decision); }
+
+ private:
+  Router& router_;
+  bool is_dry_run_;
+  Decision decision_;
+  std::optional<GuardRecord> guards_;
+  std::vector<SignalRecord> signals_;  // Each is written by its own signal's thread only.
+};
+
+}  // namespace reckon::request

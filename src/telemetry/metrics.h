@@ -1,0 +1,73 @@
+// What /metrics shows. No label takes a value from a client. Safe to use from many threads.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <unordered_set>
+#include <vector>
+
+#include <functional>
+
+#include "telemetry/recent_activity.h"
+#include "telemetry/savings.h"
+
+namespace reckon::telemetry {
+
+// What is read at each scrape instead of being counted along the way.
+struct ScrapeValues {
+  struct Replica {
+    std::string url;
+    size_t in_flight;
+    bool available;
+    size_t indexed_tokens = 0;
+    bool has_kv_events = false;
+    double recent_picks = 0;
+    std::string group;  // Its model and pool.
+  };
+
+  std::vector<Replica> replicas;
+  size_t queued = 0;
+  size_t index_bytes = 0;
+  size_t connections = 0;
+  size_t buffered_bytes = 0;
+  size_t audit_records_lost = 0;
+  bool encoder_ready = false;
+  bool audit_failing = false;
+  std::optional<bool> store_up;
+  size_t discovery_failing = 0;
+};
+
+// What there is to keep statistics of, by name.
+struct LabelValues {
+  std::unordered_set<std::string> replicas{};
+  std::unordered_set<std::string> models{};
+  std::unordered_set<std::string> tenants{};
+  std::unordered_set<std::string> signals{};
+
+  bool operator==(const LabelValues&) const = default;
+};
+
+class Metrics {
+ public:
+  Metrics();
+  ~Metrics();
+
+  // What is counted of any others goes, also when a request of theirs ends later.
+  void keep_only(LabelValues subjects);
+  void record(Decision d);
+  void show(const std::function<void(const RecentActivity&)>& look) const;
+  void count_retry(std::string_view cause);
+  void count_retry_denied();
+  void count_kv_event(std::string_view result);
+  void count_reload(bool succeeded);
+  void count_spans(std::string_view result, size_t count);
+
+  [[nodiscard]] std::vector<Saving> savings() const;
+  [[nodiscard]] std::string render(const ScrapeValues& levels) const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace reckon::telemetry

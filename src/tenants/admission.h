@@ -1,0 +1,62 @@
+// One request's tenant: who it is, its place within the limits, and what keeps it apart from the others.
+#pragma once
+
+#include "api/request_body.h"
+#include "decision/decision.h"
+#include "store/overrides.h"
+#include "tenants/cache_scope.h"
+#include "tenants/identity.h"
+#include "tenants/quotas.h"
+
+namespace reckon::tenants {
+
+class Admission {
+ public:
+  // The caller's tenant must outlast it.
+  Admission(Quotas& quotas, const store::OperatorOverrides& overrides, const config::Tenancy& tenancy, Caller caller)
+      : quotas_(quotas), overrides_(overrides), tenancy_(tenancy), caller_(std::move(caller)) {}
+  Admission(const Admission&) = delete;
+  Admission& operator=(const Admission&) = delete;
+  ~Admission() { settle(nullptr, 0); }
+
+  [[nodiscard]] bool has_tenant() const { return caller_.tenant != nullptr; }
+  [[nodiscard]] bool is_bound_to_models() const { return has_tenant() && !caller_.tenant->models.empty(); }
+  [[nodiscard]] double weight() const { return has_tenant() ? caller_.tenant->weight : 1; }
+
+  std::optional<Quotas::Refusal> open(Instant now);  // Before the body is read.
+  // A background response ends without Reckon, so only its stated limit on output can be charged.
+  [[nodiscard]] std::optional<Error> check_background(const api::View& view) const;
+  std::optional<Quotas::Refusal> charge(const api::View& view, Instant now);
+  // Charges what the request really took. `events` stands in for a stream's output that was not counted.
+  void settle(const Decision* decision, size_t events);
+
+  // Reads the user, workflow and salt that the client names. Call it before any of them is masked.
+  void read_scope(const net::Head& head, const api::RequestBody& body);
+  [[nodiscard]] const CacheScope& cache_scope() const { return cache_scope_; }
+  [[nodiscard]] bool owns_response(std::string_view id) const;
+
+  // Whether an operator has forgotten the tenant since the salt was derived.
+  [[nodiscard]] bool was_forgotten() const { return has_tenant() && epochs_ != read_epochs(); }
+  void derive_cache_scope();
+
+ private:
+  using Epochs = std::array<std::string, 2>;  // Of the cache's owner, and of the tenant.
+
+  [[nodiscard]] Epochs read_epochs() const;
+
+  Quotas& quotas_;
+  const store::OperatorOverrides& overrides_;
+  const config::Tenancy& tenancy_;
+  Caller caller_;
+  bool is_open_ = false;
+  size_t charged_prompt_ = 0;
+  size_t reserved_output_ = 0;
+
+  std::string user_or_workflow_;
+  std::string clients_salt_;
+  bool stores_response_ = false;
+  Epochs epochs_;
+  CacheScope cache_scope_;
+};
+
+}  // namespace reckon::tenants
