@@ -123,33 +123,15 @@ Task<> explain(const ActionContext& context) {
   if (const json::Value price = context.request["price"];
       price.is_set() && !(price.number() >= 0 && price.number() <= 1000))
     fail(Fault::kBadInput, "the price is out of range", "", "give a number from 0 to 1000");
-  const net::Head head{.method = "POST", .target = "/v1/chat/completions"};
-  const std::string question[] = {context.target};
-  net::Event woken(context.loop);
-  request::Arrival arrival{head, Clock::now(), std::chrono::system_clock::now(), 0, woken.waker()};
-  arrival.dry_run = {context.request["tenant"].string(), context.request["price"].number()};
-  request::Exchange exchange(context.router, std::move(arrival));
-  exchange.read(request::chat_request(
-      context.target, context.request["model"].is_string() ? context.request["model"].string() : "auto"));
-  request::Step step = exchange.advance(Clock::now());
-  for (; std::holds_alternative<request::Wait>(step) || std::holds_alternative<request::Work>(step);
-       step = exchange.advance(Clock::now())) {
-    if (const auto* work = std::get_if<request::Work>(&step)) co_await context.loop.offload(work->run);
-    if (const auto* wait = std::get_if<request::Wait>(&step)) co_await woken.wait_until(wait->until);
-  }
-  net::Event analysed(context.loop);
-  const auto analyses = std::make_shared<std::vector<analysis::Analysis>>();
-  bool is_analysed = false;
-  if (const request::Snapshot& snapshot = exchange.snapshot(); snapshot.models.classifier) {
-    analysis::analyse(snapshot.models, snapshot.config, question, {},
-                      [analyses, wake = analysed.waker()](std::vector<analysis::Analysis> results) {
-                        *analyses = std::move(results);
-                        wake();
-                      });
-    is_analysed = co_await analysed.wait_until(Clock::now() + kLongestWait);
-  }
-  context.out.key("explanation")
-      .raw(request::explain(exchange, step, question[0], is_analysed ? analyses->data() : nullptr));
+  const json::Value model = context.request["model"];
+  const request::DryRunInput input{
+      .head = {.method = "POST", .target = "/v1/chat/completions"},
+      .body = request::chat_request(context.target, model.is_string() ? model.string() : "auto"),
+      .terms = {context.request["tenant"].string(), context.request["price"].number()},
+      .patience = kLongestWait};
+  request::LoopExecutor executor(context.loop);
+  const std::string explanation = co_await request::explain(context.router, executor, input);
+  context.out.key("explanation").raw(explanation);
 }
 
 constexpr Action kActions[] = {

@@ -1,7 +1,7 @@
 // The dashboard's files. They hold no data, which the page asks the admin API for, so anyone may fetch them.
 #pragma once
 
-#include "request/steps.h"
+#include "request/answers.h"
 
 namespace reckon::admin {
 

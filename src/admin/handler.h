@@ -2,8 +2,8 @@
 #pragma once
 
 #include "net/server.h"
+#include "request/answers.h"
 #include "request/router.h"
-#include "request/steps.h"
 
 namespace reckon::admin {
 

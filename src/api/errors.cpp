@@ -1,17 +1,11 @@
 #include "api/errors.h"
 
-#include "json/writer.h"
+#include "api/format.h"
+#include "base/text.h"
 
 namespace reckon::api {
-namespace {
 
-struct Kind {
-  int status;
-  std::string_view code;
-  std::string_view anthropic_type;
-};
-
-Kind kind_of(Fault fault) {
+ErrorNames names_of(Fault fault) {
   switch (fault) {
     case Fault::kBadInput: return {400, "invalid_request", "invalid_request_error"};
     case Fault::kBlocked: return {400, "blocked_by_guard", "invalid_request_error"};
@@ -34,37 +28,26 @@ Kind kind_of(Fault fault) {
 }
 
 void write_openai_error(json::Writer& out, const Error& error) {
-  const Kind kind = kind_of(error.fault);
+  const ErrorNames kind = names_of(error.fault);
   out.key("error").begin_object().field("message", error.line());
   out.field("type", kind.status < 500 ? "invalid_request_error" : "server_error").key("param").raw("null");
   out.field("code", kind.code).end_object();
 }
 
-}  // namespace
-
-int status_of(Fault fault) { return kind_of(fault).status; }
-
-std::string error_body(Api api, const Error& error) {
+std::string openai_error_body(const Error& error) {
   json::Writer out;
-  out.begin_object();
-  if (api == Api::kMessages) {
-    out.field("type", "error").key("error").begin_object().field("type", kind_of(error.fault).anthropic_type);
-    out.field("message", error.line()).end_object();
-  } else {
-    write_openai_error(out, error);
-  }
+  write_openai_error(out.begin_object(), error);
   return out.end_object().take();
 }
 
+std::string openai_error_event(const Error& error, size_t /*events_before*/) {
+  return concat("data: ", openai_error_body(error), "\n\n");
+}
+
+std::string error_body(Api api, const Error& error) { return format_of(api).error_body(error); }
+
 std::string error_event(Api api, const Error& error, size_t events_before) {
-  if (api != Api::kResponses)
-    return concat(api == Api::kMessages ? "event: error\n" : "", "data: ", error_body(api, error), "\n\n");
-  // The API's event has its fields at the top, while the SDK raises only on an "error" member.
-  json::Writer out;
-  out.begin_object().field("type", "error").field("code", kind_of(error.fault).code).field("message", error.line());
-  out.key("param").raw("null").field("sequence_number", events_before);
-  write_openai_error(out, error);
-  return concat("event: error\ndata: ", out.end_object().take(), "\n\n");
+  return format_of(api).error_event(error, events_before);
 }
 
 }  // namespace reckon::api

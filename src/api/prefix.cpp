@@ -1,5 +1,6 @@
 #include "api/prefix.h"
 
+#include "api/format.h"
 #include "base/hash.h"
 #include "json/splice.h"
 
@@ -115,7 +116,7 @@ Prefix read_prefix(const Route& route, Value body, uint64_t seed) {
     key == "tools" || key == "documents" ? chain.add_text(body[key].raw()) : chain.add_system(body[key]);
     chain.end_message();
   }
-  const Value turns = body[route.api == Api::kResponses ? "input" : "messages"];
+  const Value turns = body[format_of(route.api).turns_field];
   if (route.api == Api::kCompletions) chain.add_content(body["prompt"]);
   if (turns.is_string()) chain.add_content(turns);
   for (const Value message : turns.items()) chain.add_message(message);

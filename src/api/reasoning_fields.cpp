@@ -1,5 +1,6 @@
 #include "api/reasoning_fields.h"
 
+#include "api/format.h"
 #include "api/system_prompt.h"
 #include "base/text.h"
 #include "json/writer.h"
@@ -117,10 +118,7 @@ void write_switch(Api api, json::Value body, const config::Switch& setting, json
   if (!setting.system.empty()) prepend_system(api, body, setting.system, edits);
   if (setting.effort.empty()) return;
   if (api == Api::kMessages && setting.effort == "none") return edits.set("thinking.type", "\"disabled\"");
-  std::string_view path = "reasoning_effort";
-  if (api == Api::kResponses) path = "reasoning.effort";
-  if (api == Api::kMessages) path = "output_config.effort";
-  edits.set(path, json::quoted(setting.effort));
+  edits.set(format_of(api).effort_field, json::quoted(setting.effort));
 }
 
 }  // namespace reckon::api

@@ -1,7 +1,7 @@
 #include "api/reply.h"
 
+#include "api/usage.h"
 #include "base/limits.h"
-#include "json/splice.h"
 
 namespace reckon::api {
 namespace {
@@ -11,29 +11,6 @@ using json::Value;
 // Scanning megabytes of embeddings for one small object would hold up the thread's other requests.
 constexpr size_t kLargestScannedReply = 128 * kKiB;
 constexpr size_t kReplyEnd = 4 * kKiB;
-
-// Later figures are totals, so they replace earlier ones.
-void read_usage(Value usage, Usage& into) {
-  if (!usage.is_object()) return;
-  const auto read = [&](std::optional<int64_t>& count, std::initializer_list<std::string_view> paths) {
-    for (const std::string_view path : paths) {
-      const int64_t value = json::find(usage, path).integer().value_or(-1);
-      if (value >= 0 && value <= INT32_MAX) count = value;
-    }
-  };
-  read(into.input, {"prompt_tokens", "input_tokens"});
-  read(into.output, {"completion_tokens", "output_tokens"});
-  read(into.cached,
-       {"prompt_tokens_details.cached_tokens", "input_tokens_details.cached_tokens", "cache_read_input_tokens"});
-  read(into.reasoning, {"completion_tokens_details.reasoning_tokens", "output_tokens_details.reasoning_tokens"});
-  // Anthropic's input count leaves out what the cache read or stored.
-  if (!usage["input_tokens"].integer() || !into.input) return;
-  for (const std::string_view path : {"cache_read_input_tokens", "cache_creation_input_tokens"}) {
-    std::optional<int64_t> more;
-    read(more, {path});
-    *into.input += more.value_or(0);
-  }
-}
 
 // The flat object or plain string that follows a key in a fragment of JSON.
 std::string_view value_after(std::string_view text, size_t key) {
@@ -46,12 +23,6 @@ std::string_view value_after(std::string_view text, size_t key) {
       return text.substr(begin, at + 1 - begin);
   }
   return {};
-}
-
-// Cohere's route and SGLang's /generate have places of their own for it.
-void read_reported_usage(Value reply, Usage& into) {
-  for (const std::string_view path : {"usage", "usage.tokens", "delta.usage.tokens", "meta_info"})
-    read_usage(json::find(reply, path), into);
 }
 
 // SGLang's /generate answers a batch with a list.
@@ -109,9 +80,9 @@ void StreamReader::pass(std::string_view bytes, std::string& out) {
 bool StreamReader::finish(bool orderly, std::string& out) {
   // A last event may lack its blank line. Half of one is dropped.
   const std::string_view rest = framer_.unfinished();
-  if (ended_ || (orderly && read_event(rest) && ended_)) out += rest;
+  if (progress_.has_ended || (orderly && read_event(rest) && progress_.has_ended)) out += rest;
   // Some servers never send [DONE], and routes of unknown form have no last event to look for.
-  return ended_ || (orderly && (choices_finished_ || api_ == Api::kOther));
+  return progress_.has_ended || (orderly && (progress_.choices_finished || &format_ == &kUnknownFormat));
 }
 
 // Returns whether the client gets the event.
@@ -120,34 +91,16 @@ bool StreamReader::read_event(std::string_view event) {
   const auto data = event_data(event, joined);
   if (!data) return true;
   ++events_;
-  if (data->starts_with("[DONE]")) return ended_ = true;
+  if (data->starts_with("[DONE]")) return progress_.has_ended = true;
   const auto document = json::Document::parse(*data);
   if (!document) return has_output_ = true;
   const Value root = document->root();
   const Value type = root["type"];
   if (!error_) error_ = read_stream_error(root);
-  ended_ = ended_ || error_;
+  progress_.has_ended = progress_.has_ended || error_;
   has_output_ = has_output_ || (!error_ && !type.equals("response.created") && !type.equals("response.in_progress"));
-  if (api_ == Api::kResponses) {
-    ended_ = ended_ || type.equals("response.completed") || type.equals("response.incomplete");
-    if (facts_.response_id.empty()) facts_.response_id = root["response"]["id"].string();
-    read_usage(root["response"]["usage"], facts_.usage);
-    return true;
-  }
-  if (api_ == Api::kMessages) {
-    ended_ = ended_ || type.equals("message_stop");
-    read_usage(type.equals("message_start") ? root["message"]["usage"] : root["usage"], facts_.usage);
-    return true;
-  }
-  return read_chunk(root);
-}
-
-bool StreamReader::read_chunk(Value chunk) {
-  const Value usage = chunk["usage"];
-  const Value choices = chunk["choices"];
-  api_ == Api::kOther ? read_reported_usage(chunk, facts_.usage) : read_usage(usage, facts_.usage);
-  for (const Value choice : choices.items()) choices_finished_ = choice["finish_reason"].is_set();
-  return !hide_usage_ || !usage.is_object() || choices.has_children() || error_;
+  format_.follow_event(root, progress_);
+  return !hide_usage_ || !progress_.is_only_usage || error_;
 }
 
 }  // namespace reckon::api

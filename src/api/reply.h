@@ -1,18 +1,13 @@
 // Reads replies as they pass, on any of the APIs.
 #pragma once
 
-#include "api/routes.h"
+#include "api/format.h"
 #include "api/sse.h"
 #include "api/stream_error.h"
 #include "decision/decision.h"
 #include "json/document.h"
 
 namespace reckon::api {
-
-struct ReplyFacts {
-  Usage usage;
-  std::string response_id;  // On the Responses API.
-};
 
 // For a reply that is not a stream. Of a large one, only the two ends are looked at.
 ReplyFacts read_reply(Api api, std::string_view body);
@@ -32,7 +27,7 @@ class ReplyEnds {
 class StreamReader {
  public:
   // `hide_usage` drops the usage chunk, which Reckon asked for and the client did not.
-  StreamReader(Api api, bool hide_usage) : api_(api), hide_usage_(hide_usage) {}
+  StreamReader(Api api, bool hide_usage) : format_(format_of(api)), hide_usage_(hide_usage) {}
 
   // Appends to `out` what the client is to get.
   void pass(std::string_view bytes, std::string& out);
@@ -40,26 +35,23 @@ class StreamReader {
   // The replica sends no more; `orderly` if its HTTP message ended properly. True if the answer is complete.
   bool finish(bool orderly, std::string& out);
 
-  [[nodiscard]] const ReplyFacts& facts() const { return facts_; }
+  [[nodiscard]] const ReplyFacts& facts() const { return progress_.facts; }
   [[nodiscard]] size_t events() const { return events_; }
   [[nodiscard]] size_t held_bytes() const { return framer_.unfinished().size(); }
-  [[nodiscard]] bool has_ended() const { return ended_; }
+  [[nodiscard]] bool has_ended() const { return progress_.has_ended; }
   [[nodiscard]] bool reported_error() const { return error_.has_value(); }
   [[nodiscard]] const std::optional<StreamError>& error() const { return error_; }
   [[nodiscard]] bool has_output() const { return has_output_; }  // Anything before an error but announcements.
 
  private:
   bool read_event(std::string_view event);
-  bool read_chunk(json::Value chunk);
 
-  Api api_;
+  const Format& format_;
   bool hide_usage_;
   EventFramer framer_;
-  ReplyFacts facts_;
+  StreamProgress progress_;
   size_t events_ = 0;
   bool showed_last_ = true;
-  bool ended_ = false;
-  bool choices_finished_ = false;
   bool has_output_ = false;
   std::optional<StreamError> error_;
 };

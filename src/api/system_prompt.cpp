@@ -1,6 +1,6 @@
 #include "api/system_prompt.h"
 
-#include "api/view.h"
+#include "api/format.h"
 #include "json/writer.h"
 
 namespace reckon::api {
@@ -19,10 +19,8 @@ std::string prepended(json::Value content, std::string_view text) {
 }  // namespace
 
 void prepend_system(Api api, json::Value body, std::string_view text, json::Splice& edits) {
-  if (api != Api::kChat) {
-    const std::string_view key = api == Api::kResponses ? "instructions" : "system";
+  if (const std::string_view key = format_of(api).system_field; !key.empty())
     return edits.set(key, prepended(body[key], text));
-  }
   const json::Value messages = body["messages"];
   if (!messages.is_array()) return;
   const json::Value content = messages.at(0)["content"];

@@ -28,6 +28,27 @@ void write_guards(json::Writer& line, const GuardRecord& guards) {
   line.end_object();
 }
 
+void write_usage(json::Writer& line, const Usage& usage) {
+  if (usage.input) line.field("input_tokens", *usage.input);
+  if (usage.output) line.field("output_tokens", *usage.output);
+  if (usage.cached) line.field("cached_tokens", *usage.cached);
+  if (usage.reasoning) line.field("reasoning_tokens", *usage.reasoning);
+}
+
+void write_calls(json::Writer& line, const std::vector<CallRecord>& calls) {
+  line.key("calls").begin_array();
+  for (const CallRecord& call : calls) {
+    line.begin_object().field("purpose", call.purpose).field("model", call.model);
+    if (!call.reasoning.empty()) line.field("reasoning", call.reasoning);
+    if (!call.replica.empty()) line.field("replica", call.replica);
+    if (!call.tried.empty()) line.array("tried", call.tried);
+    line.field("attempts", call.attempts).field("outcome", name_of(call.outcome));
+    write_usage(line, call.usage);
+    line.end_object();
+  }
+  line.end_array();
+}
+
 double rounded(double value) { return std::round(value * 1000) / 1000; }
 
 }  // namespace
@@ -68,29 +89,24 @@ void write_choices(json::Writer& line, const Decision& d) {
   if (d.why != Why::kNoTemplate) line.field("why", name_of(d.why));
   if (!d.signals.empty()) write_signals(line, d.signals);
   if (d.guards.effect != GuardEffect::kNone || d.guards.unchecked_bytes > 0) write_guards(line, d.guards);
-  text_if_any("replica", d.replica);
-  text_if_any("picked_by", d.picked_by);
-  if (!d.tried.empty()) line.array("tried", d.tried);
-  if (!d.replica.empty()) line.field("predicted_cached_tokens", d.predicted_cached);
-  if (d.held > Duration()) line.field("held_ms", rounded(seconds(d.held) * 1000));
+  text_if_any("replica", d.call().replica);
+  text_if_any("picked_by", d.call().picked_by);
+  if (!d.call().tried.empty()) line.array("tried", d.call().tried);
+  if (!d.call().replica.empty()) line.field("predicted_cached_tokens", d.call().predicted_cached);
+  if (d.call().held > Duration()) line.field("held_ms", rounded(seconds(d.call().held) * 1000));
 }
 
 std::string format_record(const Decision& d) {
   json::Writer line;
-  const auto count_if_any = [&](std::string_view name, std::optional<int64_t> count) {
-    if (count) line.field(name, *count);
-  };
   line.begin_object()
       .field("version", kFormatVersion)
       .field("time", timestamp(d.time))
       .field("request_id", d.request_id);
   write_choices(line, d);
-  line.field("attempts", d.attempts).field("status", d.status).field("outcome", name_of(d.outcome));
-  count_if_any("input_tokens", d.usage.input);
-  count_if_any("output_tokens", d.usage.output);
-  count_if_any("cached_tokens", d.usage.cached);
-  count_if_any("reasoning_tokens", d.usage.reasoning);
-  if (d.first_token) line.field("first_token_ms", rounded(seconds(*d.first_token) * 1000));
+  line.field("attempts", d.call().attempts).field("status", d.status).field("outcome", name_of(d.outcome));
+  write_usage(line, d.call().usage);
+  if (d.call().first_token) line.field("first_token_ms", rounded(seconds(*d.call().first_token) * 1000));
+  if (d.calls.size() > 1) write_calls(line, d.calls);
   return line.field("duration_ms", rounded(seconds(d.duration) * 1000)).end_object().take();
 }
 

@@ -1,5 +1,3 @@
-#include <semaphore>
-
 #include "base/text_file.h"
 #include "cli/commands.h"
 #include "request/dry_run.h"
@@ -67,32 +65,18 @@ int explain(const ExplainOptions& options) {
       fail(Fault::kBadInput, quote(header) + " is not a header", "", "write it like \"x-team: search\"");
     head.headers.push_back({lower(trim(header.substr(0, colon))), std::string(trim(header.substr(colon + 1)))});
   }
-  const std::string body = options.text ? request::chat_request(*options.text, options.model)
-                                        : read_text_file(options.request, Limits().body);
-  const auto woken = std::make_shared<std::counting_semaphore<>>(0);
+  const request::DryRunInput input{.head = std::move(head),
+                                   .body = options.text ? request::chat_request(*options.text, options.model)
+                                                        : read_text_file(options.request, Limits().body),
+                                   .terms = {options.tenant},
+                                   .random = Random::from_entropy().next(),
+                                   .patience = 1h};
+  net::Loop loop;  // It goes last, since the encoder's threads may still post to it.
   request::Router router;
   router.publish(offline_snapshot(options), Clock::now());
   router.overrides.keep_in(router.snapshot()->config.state_path);
-  request::Exchange exchange(router, {head,
-                                      Clock::now(),
-                                      std::chrono::system_clock::now(),
-                                      Random::from_entropy().next(),
-                                      [woken] { woken->release(); },
-                                      {},
-                                      request::DryRun{options.tenant}});
-  exchange.read(body);
-  request::Step step = exchange.advance(Clock::now());
-  for (; !std::holds_alternative<request::Send>(step) && !std::holds_alternative<request::Answer>(step);
-       step = exchange.advance(Clock::now())) {
-    if (const auto* work = std::get_if<request::Work>(&step)) work->run();
-    if (const auto* wait = std::get_if<request::Wait>(&step)) static_cast<void>(woken->try_acquire_until(wait->until));
-  }
-  const std::string question[] = {request::question_in(head.target, body)};
-  const request::Snapshot& snapshot = exchange.snapshot();
-  const auto analyses = snapshot.models.classifier ? analysis::analyse(snapshot.models, snapshot.config, question)
-                                                   : std::vector<analysis::Analysis>();
-  const std::string explanation =
-      request::explain(exchange, step, question[0], analyses.empty() ? nullptr : analyses.data());
+  request::LoopExecutor executor(loop);
+  const std::string explanation = net::run_to_end(loop, request::explain(router, executor, input));
   File::append_to("-").write(options.json ? explanation + "\n" : readable(explanation));
   return 0;
 }

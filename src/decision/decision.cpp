@@ -68,4 +68,23 @@ std::string_view name_of(Outcome outcome) {
   return "";
 }
 
+const CallRecord& Decision::call() const {
+  static const CallRecord none;
+  return calls.empty() ? none : calls[answering_call];
+}
+
+void Decision::answer_with(size_t index) {
+  answering_call = index;
+  model = call().model;
+  fell_back = call().fell_back;
+  reasoning = call().reasoning;
+  thinks = call().thinks;
+}
+
+double Decision::saved_seconds() const {
+  const std::optional<int64_t> output = call().usage.output;
+  const Duration writing = duration - call().first_token.value_or(Duration());
+  return output > 8 ? saved_estimate * seconds(writing) / static_cast<double>(*output) : 0;
+}
+
 }  // namespace reckon

@@ -73,7 +73,31 @@ struct Trace {
   bool is_sampled = false;
 };
 
+// One call to the replicas, with its failovers. A request most often makes one.
+struct CallRecord {
+  std::string_view purpose;
+  std::string model;
+  bool fell_back = false;
+  std::string reasoning;
+  bool thinks = false;
+
+  std::string replica;
+  std::vector<std::string> tried;  // Before that one.
+  std::string_view picked_by;
+  size_t predicted_tokens = 0;  // Of the prompt, and of those the cached ones.
+  size_t predicted_cached = 0;
+  Duration held{};
+  size_t attempts = 0;
+
+  Outcome outcome = Outcome::kClientLeft;
+  Usage usage;
+  size_t events = 0;                    // Of a stream.
+  std::optional<Duration> first_token;  // From the request's arrival.
+};
+
 struct Decision {
+  static constexpr int kClientLeftStatus = 499;  // As proxies write it when the client left before any reply.
+
   WallTime time;
   std::string request_id;
   Trace trace;
@@ -105,25 +129,18 @@ struct Decision {
   std::vector<SignalRecord> signals;
   GuardRecord guards;
 
-  std::string replica;
-  std::vector<std::string> tried;  // Before that one.
-  std::string_view picked_by;
-  size_t predicted_tokens = 0;  // Of the prompt, and of those the cached ones.
-  size_t predicted_cached = 0;
-  Duration held{};
-  size_t attempts = 0;
-  int status = 499;  // As proxies write it when the client left before any reply.
+  std::vector<CallRecord> calls;
+  size_t answering_call = 0;  // The one whose reply the client got, or else the last.
+  int status = kClientLeftStatus;
   Outcome outcome = Outcome::kClientLeft;
-  Usage usage;
-  std::optional<Duration> first_token;
   Duration duration{};
 
-  // The estimate in time, at this reply's own pace.
-  [[nodiscard]] double saved_seconds() const {
-    return usage.output > 8 ? saved_estimate * seconds(duration - first_token.value_or(Duration())) /
-                                  static_cast<double>(*usage.output)
-                            : 0;
-  }
+  // The answering call, or an empty record if there was none.
+  [[nodiscard]] const CallRecord& call() const;
+  // The request's model and reasoning become that call's.
+  void answer_with(size_t index);
+  // The estimated saving in time, at this reply's own pace.
+  [[nodiscard]] double saved_seconds() const;
 };
 
 std::string_view name_of(ReadBy read_by);

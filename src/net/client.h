@@ -35,10 +35,13 @@ class ConnectionPool {
 };
 
 struct CallProblem {
-  enum class Kind : uint8_t { kUnreachable, kBroken, kTimeout, kNoMemory };  // The last is our own shortage.
+  enum class Kind : uint8_t { kUnreachable, kBroken, kTimeout, kNoMemory, kTooLarge };
 
   Kind kind;
   std::string detail;
+
+  // It is no fault of the server.
+  [[nodiscard]] bool is_own_limit() const { return kind == Kind::kNoMemory || kind == Kind::kTooLarge; }
 };
 
 struct Outgoing {

@@ -53,4 +53,23 @@ class Event {
 
 Task<> sleep(Loop& loop, Duration duration);
 
+// For a command: runs the loop on this thread until the task has ended, and gives its result or throws its exception.
+template <class T>
+T run_to_end(Loop& loop, Task<T> task) {
+  std::optional<T> result;
+  std::exception_ptr exception;
+  const auto run = [&](Task<T> own) -> Task<> {
+    try {
+      result.emplace(co_await own);
+    } catch (...) {
+      exception = std::current_exception();
+    }
+    loop.stop();
+  };
+  spawn(run(std::move(task)));
+  loop.run();
+  if (exception) std::rethrow_exception(exception);
+  return std::move(*result);
+}
+
 }  // namespace reckon::net

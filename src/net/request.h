@@ -20,7 +20,6 @@ class Downstream {
   virtual ~Downstream() = default;
 
   [[nodiscard]] virtual const Head& head() const = 0;
-  [[nodiscard]] virtual Loop& loop() const = 0;
 
   // The whole body, within the limits. `claim` grows with it.
   virtual Task<Result<std::string>> read_body(ByteClaim& claim) = 0;
@@ -49,7 +48,7 @@ class HttpRequest final : public Downstream {
   [[nodiscard]] std::string peer() const { return socket_.peer(); }
 
   [[nodiscard]] const Head& head() const override { return parser_.head(); }
-  [[nodiscard]] Loop& loop() const override { return loop_; }
+  [[nodiscard]] Loop& loop() const { return loop_; }
   Task<Result<std::string>> read_body(ByteClaim& claim) override;
   void watch(std::function<void()> on_leave) override { socket_.watch(std::move(on_leave)); }
   void stop_watching() override { socket_.stop_watching(); }

@@ -16,6 +16,10 @@ struct Choice {
 struct Switch {
   std::optional<size_t> level;  // Of the family's. Nothing leaves the request's own.
   size_t budget = 0;
+
+  // For any family: its lowest level, and its highest.
+  static Switch off() { return {0}; }
+  static Switch on() { return {SIZE_MAX}; }
 };
 
 struct ChoiceInputs {

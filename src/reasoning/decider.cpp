@@ -92,6 +92,8 @@ void ReasoningDecider::settle(const Terms& terms, Choice choice, const api::View
   if (choice.level == 0 && family.thinks_by_default) decision.saved_estimate = decision.cost;
   if (choice.level > 0 && !family.thinks_by_default) decision.saved_estimate = -decision.cost;
 
+  label_ = decision.reasoning;
+  thinks_ = decision.thinks;
   edit_ = {};
   if (choice.level && !terms.config.shadow) edit_.level = choice.level;
   if (edit_.level && decision.thinks && classification_ && terms.model.sets_budget &&
@@ -111,12 +113,12 @@ void ReasoningDecider::remember_response(std::string_view id) const {
 void ReasoningDecider::learn(const Decision& decision) const {
   const bool thought_freely =
       decision.thinks && edit_.budget == 0 && (decision.reasoning == "on" || decision.reasoning == "high");
-  if (!thought_freely || decision.shadow || decision.cost == 0 || !decision.usage.output ||
+  if (!thought_freely || decision.shadow || decision.cost == 0 || !decision.call().usage.output ||
       decision.outcome != Outcome::kAnswered)
     return;
-  const int64_t reported = decision.usage.reasoning.value_or(0);
-  const float actual =
-      reported > 0 ? static_cast<float>(reported) : static_cast<float>(*decision.usage.output) - kUsualAnswerTokens;
+  const int64_t reported = decision.call().usage.reasoning.value_or(0);
+  const float actual = reported > 0 ? static_cast<float>(reported)
+                                    : static_cast<float>(*decision.call().usage.output) - kUsualAnswerTokens;
   memory_.costs.learn_cost({owner_.tenant, decision.model}, decision.cost, actual);
 }
 

@@ -36,7 +36,10 @@ class ReasoningDecider {
   // Fills in the decision, or says until when to wait for the encoder. It runs again for a fallback model.
   std::optional<Instant> decide(const Terms& terms, const api::RequestBody& body, Instant now,
                                 const std::function<void()>& wake, Decision& decision);
+  // What was decided last: the switch to write, its name, and whether the model will think.
   [[nodiscard]] Switch edit() const { return edit_; }
+  [[nodiscard]] const std::string& label() const { return label_; }
+  [[nodiscard]] bool thinks() const { return thinks_; }
 
   void release_text() { classification_.reset(); }
   void remember_response(std::string_view id) const;
@@ -59,6 +62,8 @@ class ReasoningDecider {
   float cost_factor_ = 1;
   EarlierDecision outcome_{};
   Switch edit_;
+  std::string label_;
+  bool thinks_ = false;
 };
 
 }  // namespace reckon::reasoning

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "request/steps.h"
+#include "request/answers.h"
 
 namespace reckon::request {
 
@@ -26,7 +26,7 @@ const fleet::Model* choose(const fleet::Catalog& catalog, const FailoverPlan::Ta
 
 }  // namespace
 
-Result<FailoverPlan> FailoverPlan::plan(const fleet::Catalog& catalog, Target target) {
+Result<FailoverPlan> FailoverPlan::make(const fleet::Catalog& catalog, Target target) {
   if (target.model == config::kAutoModel) target.model.clear();
   const fleet::Model* model = target.model.empty() ? choose(catalog, target) : catalog.find(target.model);
   if (model == nullptr) return unknown_model(catalog, target.model);

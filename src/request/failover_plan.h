@@ -25,7 +25,7 @@ class FailoverPlan {
   };
 
   // The catalog must outlast it. Fails if there is no such model.
-  static Result<FailoverPlan> plan(const fleet::Catalog& catalog, Target target);
+  static Result<FailoverPlan> make(const fleet::Catalog& catalog, Target target);
 
   [[nodiscard]] const Target& target() const { return target_; }
   [[nodiscard]] const fleet::Model& model() const { return *visited_.back(); }

@@ -38,6 +38,11 @@ std::string request_id(const net::Head& request, uint64_t random) {
   return plain && !given.empty() && given.size() <= kLongestId ? std::string(given) : hex(random);
 }
 
+bool is_encoded(const net::Head& head) {
+  const std::string_view encoding = head.get("content-encoding");
+  return !encoding.empty() && !same_ignoring_case(encoding, "identity");
+}
+
 std::string_view session_of(const net::Head& request, json::Value body) {
   for (const std::string_view name :
        {"x-session-id", "session-id", "session_id", "x-conversation-id", "x-claude-code-session-id",

@@ -12,6 +12,9 @@ namespace reckon::request {
 // The client's own id if it is short and plain, otherwise a new one.
 std::string request_id(const net::Head& request, uint64_t random);
 
+// Whether the body is compressed.
+bool is_encoded(const net::Head& head);
+
 // The session that the client names in a header or in its body, or "".
 std::string_view session_of(const net::Head& request, json::Value body);
 

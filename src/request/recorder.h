@@ -12,9 +12,10 @@ class RequestRecorder : public std::enable_shared_from_this<RequestRecorder> {
   RequestRecorder& operator=(const RequestRecorder&) = delete;
   ~RequestRecorder();
 
+  // Only the request's own thread may use it.
+  Decision& decision() { return decision_; }
   void start_signals(const Snapshot& snapshot, SaltedTenant tenant, std::string_view question);
   void take_guards(GuardRecord guards) { guards_ = std::move(guards); }
-  void settle(Decision decision) { decision_ = std::move(decision); }
 
  private:
   Router& router_;

@@ -4,7 +4,6 @@
 #include <memory>
 #include <mutex>
 
-#include "analysis/analysis.h"
 #include "api/restore.h"
 #include "audit/log.h"
 #include "base/budget.h"
@@ -12,8 +11,8 @@
 #include "cluster/peer_outbox.h"
 #include "fleet/monitor.h"
 #include "guards/masking.h"
-#include "net/tls.h"
 #include "reasoning/memory.h"
+#include "request/snapshot.h"
 #include "rollouts/canary_analysis.h"
 #include "schedule/dispatcher.h"
 #include "store/overrides.h"
@@ -26,22 +25,6 @@
 
 namespace reckon::request {
 
-// Never changes. A request keeps the one that it started with.
-struct Snapshot {
-  config::Config config;
-  fleet::Catalog catalog;
-  analysis::Models models;
-  net::TlsContext replica_tls;
-  // For the tenants that may not use all of the catalog. Those with the same models and pools share one.
-  std::unordered_map<TenantId, std::shared_ptr<const fleet::Catalog>> bounded;
-
-  // `honours_salts` is asked only where the configuration requires them.
-  void set_catalog(fleet::Catalog whole, const std::function<bool(ReplicaId)>& honours_salts);
-  [[nodiscard]] const fleet::Catalog& catalog_for(TenantId tenant) const {
-    return bounded.contains(tenant) ? *bounded.at(tenant) : catalog;
-  }
-};
-
 struct Router {
   static constexpr size_t kRememberedResponses = 100'000;
   static constexpr size_t kRememberedMaskedBytes = 64 * kMiB;
@@ -52,7 +35,7 @@ struct Router {
   void publish(Snapshot next, Instant now);
 
   // Which replica holds a stored response of the decision's tenant.
-  void remember_owner(const Decision& decision, const std::string& response);
+  void remember_owner(const Decision& decision, const std::string& response, const std::string& replica);
   std::optional<ReplicaId> owner_of(const Decision& decision, const std::string& response,
                                     const fleet::Catalog& catalog);
 

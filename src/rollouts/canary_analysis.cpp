@@ -30,11 +30,12 @@ std::optional<std::string_view> CanaryAnalysis::record(const config::Rollout& ro
   if (std::exchange(key, rollout.key) != rollout.key) sides = {};
   Side& side = sides[is_canary ? 1 : 0];
   const bool failed = decision.outcome != Outcome::kAnswered || decision.status >= 400;
-  side.errors.add(failed || decision.attempts > 1 ? 1 : 0, kRemembered);
-  if (!failed) side.latency.add(seconds(decision.first_token.value_or(decision.duration)), kRemembered);
-  if (!failed && decision.usage.input > 0 && decision.usage.cached) {
-    side.hit_rate.add(static_cast<double>(*decision.usage.cached) / static_cast<double>(*decision.usage.input),
-                      kRemembered);
+  side.errors.add(failed || decision.call().attempts > 1 ? 1 : 0, kRemembered);
+  if (!failed) side.latency.add(seconds(decision.call().first_token.value_or(decision.duration)), kRemembered);
+  if (!failed && decision.call().usage.input > 0 && decision.call().usage.cached) {
+    side.hit_rate.add(
+        static_cast<double>(*decision.call().usage.cached) / static_cast<double>(*decision.call().usage.input),
+        kRemembered);
   }
   const auto& [rest, canary] = sides;
   const auto fewest = static_cast<double>(rollout.min_requests);

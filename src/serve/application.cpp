@@ -64,7 +64,7 @@ telemetry::LabelValues label_values_of(const request::Snapshot& snapshot) {
 // What one network thread has of its own.
 struct ThreadHandlers {
   ThreadHandlers(request::Router& router, net::Loop& loop, envoy::ProcessorStatus& processor_status)
-      : pool(loop), traffic(router, pool), processor(router, loop, pool, processor_status) {}
+      : pool(loop), traffic(router, loop, pool), processor(router, loop, pool, processor_status) {}
 
   net::ConnectionPool pool;
   HttpHandler traffic;

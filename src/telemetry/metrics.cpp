@@ -87,10 +87,31 @@ struct Metrics::State {
   }
 
   [[nodiscard]] bool is_of_removed(const Decision& d) const {
-    return present &&
-           ((!d.replica.empty() && !present->replicas.contains(d.replica)) || !present->models.contains(d.model) ||
-            !present->tenants.contains(d.tenant_name) ||
-            std::ranges::any_of(d.signals, [&](const auto& s) { return !present->signals.contains(s.name); }));
+    if (!present) return false;
+    const auto is_removed_call = [&](const CallRecord& call) {
+      return (!call.replica.empty() && !present->replicas.contains(call.replica)) ||
+             !present->models.contains(call.model);
+    };
+    return std::ranges::any_of(d.calls, is_removed_call) || !present->models.contains(d.model) ||
+           !present->tenants.contains(d.tenant_name) ||
+           std::ranges::any_of(d.signals, [&](const auto& s) { return !present->signals.contains(s.name); });
+  }
+
+  // The fleet's metrics count every call, where a tenant's count only the one that answered.
+  void count_call(const CallRecord& call) {
+    if (!call.replica.empty()) {
+      picks.with({call.replica, call.picked_by}).Increment();
+      predicted.with({call.model, "input"}).Increment(static_cast<double>(call.predicted_tokens));
+      predicted.with({call.model, "cached"}).Increment(static_cast<double>(call.predicted_cached));
+    }
+    if (call.held > Duration()) held.with({call.model}).Observe(seconds(call.held));
+    const auto count_tokens = [&](std::string_view kind, std::optional<int64_t> count) {
+      if (count) tokens.with({call.model, kind}).Increment(static_cast<double>(*count));
+    };
+    count_tokens("input", call.usage.input);
+    count_tokens("output", call.usage.output);
+    count_tokens("cached", call.usage.cached);
+    count_tokens("reasoning", call.usage.reasoning);
   }
 
   std::optional<LabelValues> present;
@@ -181,7 +202,7 @@ void Metrics::record(Decision d) {
   s.requests.with({d.route, d.model, concat(d.status)}).Increment();
   s.ledger.record(d);
   s.duration.with({d.route, d.model}).Observe(seconds(d.duration));
-  if (d.first_token) s.first_token.with({d.model}).Observe(seconds(*d.first_token));
+  if (d.call().first_token) s.first_token.with({d.model}).Observe(seconds(*d.call().first_token));
   if (d.outcome != Outcome::kAnswered) s.errors.with({name_of(d.outcome)}).Increment();
   if (d.read_by != ReadBy::kNobody) s.subjects.with({d.category, name_of(d.read_by)}).Increment();
   if (d.why != Why::kNoTemplate) {
@@ -196,22 +217,10 @@ void Metrics::record(Decision d) {
   if (d.guards.injection) s.findings.with({"injection"}).Increment();
   if (d.guards.effect != GuardEffect::kNone) s.effects.with({name_of(d.guards.effect)}).Increment();
   if (d.guards.unchecked_bytes > 0) s.unchecked.with({}).Increment();
-  if (!d.replica.empty()) {
-    s.picks.with({d.replica, d.picked_by}).Increment();
-    s.predicted.with({d.model, "input"}).Increment(static_cast<double>(d.predicted_tokens));
-    s.predicted.with({d.model, "cached"}).Increment(static_cast<double>(d.predicted_cached));
-  }
-  if (d.held > Duration()) s.held.with({d.model}).Observe(seconds(d.held));
-  const auto count_tokens = [&](std::string_view kind, std::optional<int64_t> count) {
-    if (count) s.tokens.with({d.model, kind}).Increment(static_cast<double>(*count));
-  };
-  count_tokens("input", d.usage.input);
-  count_tokens("output", d.usage.output);
-  count_tokens("cached", d.usage.cached);
-  count_tokens("reasoning", d.usage.reasoning);
+  for (const CallRecord& call : d.calls) s.count_call(call);
   s.tenant_requests.with({d.tenant_name, concat(d.status)}).Increment();
   s.tenant_tokens.with({d.tenant_name})
-      .Increment(static_cast<double>(d.usage.input.value_or(0) + d.usage.output.value_or(0)));
+      .Increment(static_cast<double>(d.call().usage.input.value_or(0) + d.call().usage.output.value_or(0)));
   if (d.drift_tokens > 0) s.drift.with({d.tenant_name}).Increment(static_cast<double>(d.drift_tokens));
   s.activity.record(std::move(d));
 }

@@ -21,28 +21,29 @@ void RecentActivity::add_to_period(const Decision& d) {
   if (periods_.size() > kMostPeriods) periods_.pop_front();
   Period& period = periods_.back();
   ++period.requests;
-  ++period.picks[d.replica];
+  ++period.picks[d.call().replica];
   period.switchable += d.why != Why::kNoTemplate ? 1 : 0;
   period.thinking += d.thinks ? 1 : 0;
   period.saved_tokens += d.saved_estimate;
   period.saved_seconds += d.saved_seconds();
-  period.predicted_input += static_cast<double>(d.predicted_tokens);
-  period.predicted_cached += static_cast<double>(d.predicted_cached);
-  period.input += static_cast<double>(d.usage.cached ? d.usage.input.value_or(0) : 0);
-  period.cached += static_cast<double>(d.usage.cached.value_or(0));
-  const double bin = kBinsPerDoubling * std::log2(1 + seconds(d.first_token.value_or(d.duration)) / kShortestSeconds);
+  period.predicted_input += static_cast<double>(d.call().predicted_tokens);
+  period.predicted_cached += static_cast<double>(d.call().predicted_cached);
+  period.input += static_cast<double>(d.call().usage.cached ? d.call().usage.input.value_or(0) : 0);
+  period.cached += static_cast<double>(d.call().usage.cached.value_or(0));
+  const double bin =
+      kBinsPerDoubling * std::log2(1 + seconds(d.call().first_token.value_or(d.duration)) / kShortestSeconds);
   ++period.latencies[std::min(static_cast<size_t>(bin), kLatencyBins - 1)];
 }
 
 void RecentActivity::record(Decision decision) {
   Use& use = uses_[decision.tenant_name];
   ++use.requests;
-  use.limited += decision.status == 429 && decision.attempts == 0 ? 1 : 0;
-  use.input += decision.usage.input.value_or(0);
-  use.output += decision.usage.output.value_or(0);
+  use.limited += decision.status == 429 && decision.call().attempts == 0 ? 1 : 0;
+  use.input += decision.call().usage.input.value_or(0);
+  use.output += decision.call().usage.output.value_or(0);
   use.injections += decision.guards.injection ? 1 : 0;
   for (const auto& [type, count] : decision.guards.pii) use.pii[type] += count;
-  if (decision.attempts > 0 && decision.status < 400) add_to_period(decision);
+  if (decision.call().attempts > 0 && decision.status < 400) add_to_period(decision);
   decisions_.push_front(std::move(decision));
   if (decisions_.size() > kMostDecisions) decisions_.pop_back();
 }

@@ -17,9 +17,9 @@ void SavingsLedger::record(const Decision& decision) {
   Entry& entry = by_model_[decision.model];
   entry.estimated_tokens += decision.saved_estimate;
   entry.estimated_seconds += decision.saved_seconds();
-  if (!decision.is_compared || decision.shadow || !decision.usage.output) return;
+  if (!decision.is_compared || decision.shadow || !decision.call().usage.output) return;
   const size_t group = decision.why == Why::kHeldOut ? 1 : 0;
-  entry.tokens[group].add(static_cast<double>(*decision.usage.output));
+  entry.tokens[group].add(static_cast<double>(*decision.call().usage.output));
   entry.seconds[group].add(seconds(decision.duration));
 }
 

@@ -45,11 +45,12 @@ void write_attributes(const Decision& d, Attributes add) {
   add.text("gen_ai.operation.name", operation_of(d.route));
   add.text("gen_ai.provider.name", d.route == "messages" ? "anthropic" : "openai");
   add.text("gen_ai.request.model", d.model);
-  add.count("gen_ai.usage.input_tokens", d.usage.input);
-  add.count("gen_ai.usage.output_tokens", d.usage.output);
-  add.count("gen_ai.usage.cache_read.input_tokens", d.usage.cached);
-  add.count("gen_ai.usage.reasoning.output_tokens", d.usage.reasoning);
-  if (d.first_token) add.add("gen_ai.response.time_to_first_chunk", "doubleValue", seconds(*d.first_token));
+  add.count("gen_ai.usage.input_tokens", d.call().usage.input);
+  add.count("gen_ai.usage.output_tokens", d.call().usage.output);
+  add.count("gen_ai.usage.cache_read.input_tokens", d.call().usage.cached);
+  add.count("gen_ai.usage.reasoning.output_tokens", d.call().usage.reasoning);
+  if (d.call().first_token)
+    add.add("gen_ai.response.time_to_first_chunk", "doubleValue", seconds(*d.call().first_token));
   add.count("http.response.status_code", d.status);
   if (d.outcome != Outcome::kAnswered) add.text("error.type", name_of(d.outcome));
   add.text("reckon.request_id", d.request_id);
@@ -59,9 +60,9 @@ void write_attributes(const Decision& d, Attributes add) {
   add.text("reckon.reasoning", d.reasoning);
   if (d.why != Why::kNoTemplate) add.text("reckon.why", name_of(d.why));
   if (d.guards.effect != GuardEffect::kNone) add.text("reckon.guard", name_of(d.guards.effect));
-  add.text("reckon.replica", d.replica);
-  add.text("reckon.picked_by", d.picked_by);
-  add.count("reckon.attempts", d.attempts);
+  add.text("reckon.replica", d.call().replica);
+  add.text("reckon.picked_by", d.call().picked_by);
+  add.count("reckon.attempts", d.call().attempts);
 }
 
 std::string span_of(const Decision& d) {

@@ -34,16 +34,17 @@ std::optional<Quotas::Refusal> Admission::charge(const api::View& view, Instant 
   return std::nullopt;
 }
 
-void Admission::settle(const Decision* decision, size_t events) {
+void Admission::settle(const Decision* decision) {
   if (!std::exchange(is_open_, false)) return;
   const auto prompt = static_cast<int64_t>(charged_prompt_);
   const auto reserved = static_cast<int64_t>(reserved_output_);
   int64_t used = 0;
-  if (decision != nullptr && decision->attempts > 0) {
+  if (decision != nullptr && decision->call().attempts > 0) {
     const bool was_taken = decision->status < 300 || decision->outcome == Outcome::kClientLeft;
-    const bool is_unfinished = reserved > 0 && was_taken && decision->usage.output.value_or(0) == 0;
+    const bool is_unfinished = reserved > 0 && was_taken && decision->call().usage.output.value_or(0) == 0;
     used = is_unfinished ? prompt + reserved
-                         : decision->usage.input.value_or(prompt) + decision->usage.output.value_or(events);
+                         : decision->call().usage.input.value_or(prompt) +
+                               decision->call().usage.output.value_or(decision->call().events);
   }
   quotas_.release(*caller_.tenant, static_cast<double>(used - prompt - reserved));
 }

@@ -17,7 +17,7 @@ class Admission {
       : quotas_(quotas), overrides_(overrides), tenancy_(tenancy), caller_(std::move(caller)) {}
   Admission(const Admission&) = delete;
   Admission& operator=(const Admission&) = delete;
-  ~Admission() { settle(nullptr, 0); }
+  ~Admission() { settle(nullptr); }
 
   [[nodiscard]] bool has_tenant() const { return caller_.tenant != nullptr; }
   [[nodiscard]] bool is_bound_to_models() const { return has_tenant() && !caller_.tenant->models.empty(); }
@@ -27,8 +27,9 @@ class Admission {
   // A background response ends without Reckon, so only its stated limit on output can be charged.
   [[nodiscard]] std::optional<Error> check_background(const api::View& view) const;
   std::optional<Quotas::Refusal> charge(const api::View& view, Instant now);
-  // Charges what the request really took. `events` stands in for a stream's output that was not counted.
-  void settle(const Decision* decision, size_t events);
+  // Charges what the request really took: the usage of the call that answered it, or else a token for each
+  // event of its stream.
+  void settle(const Decision* decision);
 
   // Reads the user, workflow and salt that the client names. Call it before any of them is masked.
   void read_scope(const net::Head& head, const api::RequestBody& body);

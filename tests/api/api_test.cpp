@@ -113,6 +113,46 @@ TEST(Stream, KnowsWhetherItWasComplete) {
   }
 }
 
+TEST(Reply, ContentIsReadAlikeOnEveryApiWholeOrStreamed) {
+  const auto events = [](std::initializer_list<std::string_view> data) {
+    std::string stream;
+    for (const std::string_view one : data) append(stream, "data: ", one, "\n\n");
+    return stream;
+  };
+  const std::tuple<Api, bool, std::string> replies[] = {
+      {Api::kChat, false,
+       R"({"choices":[{"message":{"content":"Hi","reasoning_content":"Hm","tool_calls":[{"function":{"name":"f","arguments":"{}"}}]},"finish_reason":"length"}]})"},
+      {Api::kChat, true,
+       events(
+           {R"({"choices":[{"delta":{"reasoning":"Hm","content":"H"}},{"index":1,"delta":{"content":"no"}}]})",
+            R"({"choices":[{"delta":{"content":"i","tool_calls":[{"index":0,"function":{"name":"f","arguments":"{"}}]}}]})",
+            R"({"choices":[{"delta":{"tool_calls":[{"index":0,"function":{"arguments":"}"}}]},"finish_reason":"length"}]})",
+            "[DONE]"})},
+      {Api::kResponses, false,
+       R"({"status":"incomplete","error":null,"output":[{"type":"reasoning","content":[{"text":"Hm"}]},{"type":"message","content":[{"text":"Hi"}]},{"type":"function_call","name":"f","arguments":"{}"}]})"},
+      {Api::kResponses, true,
+       events({R"({"type":"response.reasoning_text.delta","delta":"Hm"})",
+               R"({"type":"response.output_text.delta","delta":"Hi"})",
+               R"({"type":"response.output_item.done","item":{"type":"message","content":[{"text":"Hi"}]}})",
+               R"({"type":"response.output_item.done","item":{"type":"function_call","name":"f","arguments":"{}"}})",
+               R"({"type":"response.incomplete","response":{"status":"incomplete"}})"})},
+      {Api::kMessages, false,
+       R"({"stop_reason":"max_tokens","content":[{"thinking":"Hm"},{"text":"Hi"},{"type":"tool_use","name":"f","input":{}}]})"},
+      {Api::kMessages, true,
+       events({R"({"delta":{"thinking":"Hm"}})", R"({"delta":{"text":"Hi"}})",
+               R"({"content_block":{"type":"tool_use","name":"f"}})", R"({"delta":{"partial_json":"{}"}})",
+               R"({"delta":{"stop_reason":"max_tokens"}})"})}};
+  for (const auto& [api, is_stream, bytes] : replies) {
+    ReplyContent content;
+    read_content(api, bytes, is_stream, content);
+    ASSERT_EQ(content.tool_calls.size(), 1) << bytes;
+    EXPECT_EQ(concat(content.thinking, content.text, content.tool_calls[0].name, content.tool_calls[0].arguments),
+              "HmHif{}")
+        << bytes;
+    EXPECT_TRUE(content.was_cut_off && !content.has_error) << bytes;
+  }
+}
+
 TEST(Reply, UsageIsReadAtAnySize) {
   for (const size_t size : {1U, 1'000'000U}) {
     const ReplyFacts facts = read_reply(

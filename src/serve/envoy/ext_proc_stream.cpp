@@ -28,10 +28,8 @@ void warn_of_skipped_heads() {
 
 }  // namespace
 
-ExtProcStream::ExtProcStream(net::Loop& loop, net::GrpcCall& call, const wire::FromEnvoy& first,
-                             const config::Config& config)
-    : loop_(loop),
-      call_(call),
+ExtProcStream::ExtProcStream(net::GrpcCall& call, const wire::FromEnvoy& first, const config::Config& config)
+    : call_(call),
       config_(config),
       request_mode_(config.envoy.is_duplex ? wire::FULL_DUPLEX : wire::BUFFERED),
       response_mode_(config.envoy.is_duplex ? wire::FULL_DUPLEX : wire::STREAMED),
@@ -103,24 +101,24 @@ void ExtProcStream::send_chunks(bool of_request, std::string_view bytes, bool la
   tell(message);
 }
 
-void ExtProcStream::send_request(const request::Send& send, bool mimics_vsr) {
+void ExtProcStream::send_request(const request::Outbound& outbound, bool mimics_vsr) {
   wire::ToEnvoy message;
   const bool is_buffered = std::exchange(owed_, Owed::kNothing) == Owed::kRequestBody;
   wire::Changes& changes =
       *(is_buffered ? message.mutable_request_body() : message.mutable_request_head())->mutable_changes();
   wire::HeaderChanges& headers = *changes.mutable_headers();
-  write_changes(request_, send.headers, headers);
-  std::string endpoints = send.replica->endpoint;
-  for (const fleet::Replica* other : send.fallbacks) append(endpoints, ",", other->endpoint);
+  write_changes(request_, outbound.headers, headers);
+  std::string endpoints = outbound.replica.endpoint;
+  for (const fleet::Replica* other : outbound.fallbacks) append(endpoints, ",", other->endpoint);
   write_destination(endpoints, headers, message);
   headers.add_remove("x-selected-model");
   if (mimics_vsr) {
-    overwrite("x-selected-model", send.model, headers);
-    overwrite("x-vsr-destination-endpoint", send.replica->endpoint, headers);
+    overwrite("x-selected-model", outbound.model, headers);
+    overwrite("x-vsr-destination-endpoint", outbound.replica.endpoint, headers);
   }
-  if (!send.replica->url.prefix.empty()) overwrite(":path", send.replica->url.prefix + request_.target, headers);
+  if (!outbound.replica.url.prefix.empty()) overwrite(":path", outbound.replica.url.prefix + request_.target, headers);
   changes.set_clear_route_cache(true);
-  std::string body = join(send.body, "");
+  std::string body = join(outbound.body, "");
   if (is_buffered) {
     overwrite("content-length", concat(body.size()), headers);
     changes.mutable_body()->set_whole(std::move(body));
@@ -130,19 +128,19 @@ void ExtProcStream::send_request(const request::Send& send, bool mimics_vsr) {
   if (request_has_body_) send_chunks(/*of_request=*/true, body, /*last=*/true);
 }
 
-Task<std::optional<CallProblem>> ExtProcStream::carry(const request::Send& send, request::Exchange& exchange) {
-  if (!config_.envoy.retries) exchange.forbid_retries();
-  send_request(send, config_.mimics_vsr);
+Task<std::optional<CallProblem>> ExtProcStream::carry(const request::Outbound& outbound, request::ProxyReport& report) {
+  report.may_retry = config_.envoy.retries;
+  send_request(outbound, config_.mimics_vsr);
   const Instant deadline = Clock::now() + config_.timeouts.reply;
   wire::FromEnvoy message;
   while (!message.has_response_head()) {  // Some Envoys send a request's last chunk twice.
     const bool came = co_await receive(message, deadline);
     if (message.has_response_body()) {
       warn_of_skipped_heads();
-      exchange.end_without_verdict(Clock::now());
+      report.is_proxys_own = true;
     }
     if (!came || message.has_response_body()) {
-      exchange.forbid_retries();
+      report.may_retry = false;
       co_return CallProblem{CallProblem::Kind::kTimeout};
     }
     wire::ToEnvoy go_on;
@@ -154,15 +152,17 @@ Task<std::optional<CallProblem>> ExtProcStream::carry(const request::Send& send,
   response_has_body_ = !message.response_head().is_last();
   has_whole_response_ = !response_has_body_;
   hides_body_ = !is_duplex() && response_.status >= 400;
+  report.wants_head_first = !is_duplex() && !hides_body_;
+  report.shows_body = shows_reply_body();
   const std::string served = served_endpoint(message);
-  for (const fleet::Replica* other : send.fallbacks) {
-    if (other->endpoint == served) exchange.served_instead(*other, Clock::now());
+  for (const fleet::Replica* other : outbound.fallbacks) {
+    if (other->endpoint == served) report.served_by = other;
   }
   if (response_.status < 400 || !is_from_envoy(message, response_)) co_return std::nullopt;
   // Another filter's refusal, or Envoy's own shedding of load, is not ours to get around.
   if (!is_for_want_of_reply(message, response_)) {
-    exchange.forbid_retries();
-    exchange.end_without_verdict(Clock::now());
+    report.may_retry = false;
+    report.is_proxys_own = true;
     co_return std::nullopt;
   }
   std::string reason;
@@ -181,12 +181,12 @@ void ExtProcStream::answer_chunk(std::string_view bytes) {
 Task<std::optional<CallProblem>> ExtProcStream::read_some(std::string& body, Instant deadline) {
   if (is_done()) co_return std::nullopt;
   if (owed_ == Owed::kResponseChunk) answer_chunk("");
-  if (!sees_reply_body() || response_mode_ == wire::BUFFERED) deadline = Clock::now() + kLongestUnseenReply;
-  if (!sees_reply_body()) stop_watching();  // The call's end is then the only sign of the reply's.
+  if (!shows_reply_body() || response_mode_ == wire::BUFFERED) deadline = Clock::now() + kLongestUnseenReply;
+  if (!shows_reply_body()) stop_watching();  // The call's end is then the only sign of the reply's.
   for (wire::FromEnvoy message; !message.has_response_body() && !message.has_response_trailers();) {
     const bool came = co_await receive(message, deadline);
     has_whole_response_ = came ? message.has_response_trailers() || message.response_body().is_last()
-                               : !sees_reply_body() && call_.has_ended();
+                               : !shows_reply_body() && call_.has_ended();
     if (!came && call_.has_dropped()) co_return CallProblem{CallProblem::Kind::kNoMemory};
     if (!came) co_return has_whole_response_ ? std::nullopt : std::optional(CallProblem{CallProblem::Kind::kTimeout});
     body += message.response_body().body();
@@ -209,7 +209,7 @@ void ExtProcStream::begin(int status, const net::HeaderBlock& headers, std::opti
   wire::HeaderChanges& changes = *message.mutable_response_head()->mutable_changes()->mutable_headers();
   write_changes(response_, headers, changes);
   if (status != response_.status) overwrite(":status", concat(status), changes);
-  if (response_has_body_ && sees_reply_body() && !passes_rest_) changes.add_remove("content-length");
+  if (response_has_body_ && shows_reply_body() && !passes_rest_) changes.add_remove("content-length");
   tell(message);
   owed_ = Owed::kNothing;
 }

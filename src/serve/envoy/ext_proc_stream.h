@@ -1,23 +1,23 @@
-// One HTTP request as Envoy shows it, phase by phase. To a Relay it is both the client and the first attempt.
+// One HTTP request as Envoy shows it, phase by phase. It is both the client and the attempt that Envoy carries.
 //
 // In full duplex, Envoy sends a body without waiting, and takes back any chunks. In the other modes it waits for an
 // answer to each message, so the head of a reply must be answered before its body is seen.
 #pragma once
 
 #include "net/grpc.h"
+#include "net/request.h"
+#include "request/transport.h"
 #include "serve/envoy/wire.pb.h"
-#include "serve/relay.h"
 
 namespace reckon::serve::envoy {
 
-class ExtProcStream final : public net::Downstream, public Carrier {
+class ExtProcStream final : public net::Downstream, public net::Reply {
  public:
   // `first` has the request's head.
-  ExtProcStream(net::Loop& loop, net::GrpcCall& call, const wire::FromEnvoy& first, const config::Config& config);
+  ExtProcStream(net::GrpcCall& call, const wire::FromEnvoy& first, const config::Config& config);
 
-  [[nodiscard]] bool sees_reply_body() const { return response_mode_ != wire::NONE; }
+  [[nodiscard]] bool shows_reply_body() const { return response_mode_ != wire::NONE; }
 
-  [[nodiscard]] net::Loop& loop() const override { return loop_; }
   [[nodiscard]] const net::Head& head() const override { return request_; }
   net::Task<Result<std::string>> read_body(ByteClaim& claim) override;
   void watch(std::function<void()> on_leave) override { call_.watch(std::move(on_leave)); }
@@ -25,13 +25,13 @@ class ExtProcStream final : public net::Downstream, public Carrier {
   void begin(int status, const net::HeaderBlock& headers, std::optional<size_t> length) override;
   net::Task<bool> send(std::string_view bytes, bool last) override;
 
-  net::Task<std::optional<net::CallProblem>> carry(const request::Send& send, request::Exchange& exchange) override;
-  [[nodiscard]] bool wants_head_first() const override { return !is_duplex() && !hides_body_; }
+  // Has Envoy send the request, and reads the head of the reply. kUnreachable means that Envoy got none.
+  net::Task<std::optional<net::CallProblem>> carry(const request::Outbound& outbound, request::ProxyReport& report);
   [[nodiscard]] const net::Head& reply_head() const override { return response_; }
   net::Task<std::optional<net::CallProblem>> read_some(std::string& body, Instant deadline) override;
   [[nodiscard]] bool is_done() const override { return has_whole_response_ || hides_body_; }
 
-  // After the Relay: lets through what is left of a reply that Envoy passes on itself.
+  // After the request has been served: lets through what is left of a reply that Envoy passes on itself.
   net::Task<> finish();
 
  private:
@@ -41,11 +41,10 @@ class ExtProcStream final : public net::Downstream, public Carrier {
   [[nodiscard]] bool is_duplex() const { return response_mode_ == wire::FULL_DUPLEX; }
   net::Task<bool> receive(wire::FromEnvoy& message, Instant deadline);
   void tell(const wire::ToEnvoy& message) { call_.send(message.SerializeAsString()); }
-  void send_request(const request::Send& send, bool mimics_vsr);
+  void send_request(const request::Outbound& outbound, bool mimics_vsr);
   void send_chunks(bool of_request, std::string_view bytes, bool last);
   void answer_chunk(std::string_view bytes);
 
-  net::Loop& loop_;
   net::GrpcCall& call_;
   const config::Config& config_;
   wire::BodyMode request_mode_;

@@ -1,8 +1,9 @@
 #include "serve/envoy/processor.h"
 
 #include "base/text.h"
-#include "serve/envoy/ext_proc_stream.h"
+#include "request/serve.h"
 #include "serve/envoy/messages.h"
+#include "serve/envoy/transport.h"
 
 namespace reckon::serve::envoy {
 namespace {
@@ -54,23 +55,19 @@ Task<> Processor::process(net::GrpcCall& call) {
     co_return co_await let_reply_pass(call, first, config);
   if (!is_usable || !first.has_request_head()) co_return call.finish(GrpcStatus::kInvalidArgument);
 
-  ExtProcStream stream(loop_, call, first, config);
-  request::Arrival arrival{stream.head(), Clock::now(), std::chrono::system_clock::now(), random_.next()};
-  arrival.peer = [address = client_address(first)] { return address; };
-  arrival.is_offered = [offered = offered_endpoints(first)](const fleet::Replica& replica) {
-    return !replica.endpoint.empty() && (!offered || is_among(replica.endpoint, *offered));
-  };
-  arrival.fallbacks = config.envoy.fallbacks;
-  arrival.sees_reply_body = stream.sees_reply_body();
+  ExtProcStream stream(call, first, config);
+  EnvoyTransport transport(stream, pool_, router_.metrics, config.envoy.fallbacks, offered_endpoints(first));
   {
-    Relay relay(router_, pool_, stream, std::move(arrival), &stream);
+    request::Request request(router_, executor_,
+                             {stream.head(), random_.next(), [&first] { return client_address(first); }});
     if (counted.place() > config.limits.connections) {
-      relay.refuse({Fault::kNoCapacity, "the router is full",
-                    concat("it has its limit of ", config.limits.connections, " open requests"),
-                    "try again shortly, or raise limits.connections"});
+      const Error full{Fault::kNoCapacity, "the router is full",
+                       concat("it has its limit of ", config.limits.connections, " open requests"),
+                       "try again shortly, or raise limits.connections"};
+      co_await request::serve_refusal(request, stream, full);
+    } else {
+      co_await request::serve(request, stream, transport);
     }
-    co_await relay.receive();
-    co_await relay.run();
   }
   co_await stream.finish();
 }

@@ -5,6 +5,7 @@
 
 #include "net/client.h"
 #include "net/grpc.h"
+#include "request/executor.h"
 #include "request/router.h"
 
 namespace reckon::serve::envoy {
@@ -18,7 +19,7 @@ struct ProcessorStatus {
 class Processor {
  public:
   Processor(request::Router& router, net::Loop& loop, net::ConnectionPool& pool, ProcessorStatus& processor_status)
-      : router_(router), loop_(loop), pool_(pool), processor_status_(processor_status) {}
+      : router_(router), loop_(loop), executor_(loop), pool_(pool), processor_status_(processor_status) {}
 
   net::Task<> serve_connection(net::Socket& socket, const net::ServerSettings& settings, const bool& draining);
 
@@ -28,6 +29,7 @@ class Processor {
 
   request::Router& router_;
   net::Loop& loop_;
+  request::LoopExecutor executor_;
   net::ConnectionPool& pool_;
   ProcessorStatus& processor_status_;
   Random random_ = Random::from_entropy();

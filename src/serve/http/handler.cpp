@@ -1,24 +1,21 @@
 #include "serve/http/handler.h"
 
-#include "serve/relay.h"
+#include "request/serve.h"
 
 namespace reckon::serve {
 
-request::Arrival HttpHandler::arrival_of(const net::HttpRequest& request) {
-  return {request.head(), Clock::now(), std::chrono::system_clock::now(),
-          random_.next(), {},           [&request] { return request.peer(); }};
+request::Arrival HttpHandler::arrival_of(const net::HttpRequest& client) {
+  return {client.head(), random_.next(), [&client] { return client.peer(); }};
 }
 
-net::Task<> HttpHandler::handle(net::HttpRequest& request) {
-  Relay relay(router_, pool_, request, arrival_of(request));
-  co_await relay.receive();
-  co_await relay.run();
+net::Task<> HttpHandler::handle(net::HttpRequest& client) {
+  request::Request request(router_, executor_, arrival_of(client));
+  co_await request::serve(request, client, transport_);
 }
 
-net::Task<> HttpHandler::refuse(net::HttpRequest& request, const Error& error) {
-  Relay relay(router_, pool_, request, arrival_of(request));
-  relay.refuse(error);
-  co_await relay.run();
+net::Task<> HttpHandler::refuse(net::HttpRequest& client, const Error& error) {
+  request::Request request(router_, executor_, arrival_of(client));
+  co_await request::serve_refusal(request, client, error);
 }
 
 }  // namespace reckon::serve

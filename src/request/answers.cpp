@@ -1,4 +1,4 @@
-#include "request/steps.h"
+#include "request/answers.h"
 
 #include "api/errors.h"
 #include "json/writer.h"
@@ -26,6 +26,12 @@ Answer error_answer(std::string_view target, const Error& error) {
   if (error.fault == Fault::kWrongMethod) answer.headers.add("allow", api::allowed_methods(target));
   return answer;
 }
+
+Error no_such_response() {
+  return {Fault::kNotFound, "there is no such response", "", "use the id of one that this key's tenant has stored"};
+}
+
+Error client_left() { return {Fault::kBadInput, "the request was given up", "its client left", "send it again"}; }
 
 Error unknown_model(const fleet::Catalog& catalog, std::string_view name) {
   if (catalog.models().empty()) {

@@ -1,0 +1,267 @@
+#include "request/failover.h"
+
+#include "request/demand.h"
+#include "request/headers.h"
+#include "request/steps/choose.h"
+
+namespace reckon::request {
+namespace {
+
+using State = schedule::Placement::State;
+
+Error no_capacity(const fleet::Model& model, State why) {
+  const std::string what = "no replica can serve " + quote(model.name());
+  if (why == State::kNoReplica)
+    return {Fault::kNoCapacity, what, "all are down, closed, or barred by require_salts",
+            "start one; Reckon's log says what each answered"};
+  if (why == State::kQueueFull)
+    return {Fault::kNoCapacity, what, "the queue is full", "add replicas, or raise scheduling.queue"};
+  return {Fault::kNoCapacity, what, "none had room in time", "add replicas, or raise scheduling.queue_wait"};
+}
+
+struct Retry {
+  std::string_view cause;  // A label of reckon_retries_total.
+  bool costs_budget;       // The attempt has put load on the fleet.
+};
+
+constexpr Retry kUnreachable{"unreachable", false};
+
+std::optional<Retry> retry_after(net::CallProblem::Kind failure) {
+  switch (failure) {
+    case net::CallProblem::Kind::kUnreachable: return kUnreachable;
+    case net::CallProblem::Kind::kBroken: return Retry{"broken", true};
+    case net::CallProblem::Kind::kTimeout: return Retry{"timeout", true};
+    case net::CallProblem::Kind::kNoMemory:
+    case net::CallProblem::Kind::kTooLarge: break;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Failover::Failover(Request& request, const Transport& transport, CallSpec spec)
+    : request_(request),
+      transport_(transport),
+      spec_(std::move(spec)),
+      index_(request.decision.calls.size()),
+      wakeup_(request.executor.new_wakeup()) {
+  request.decision.calls.push_back({.purpose = spec_.purpose});
+  request.decision.answering_call = index_;
+  note_model();
+}
+
+void Failover::note_model() {
+  const config::Family& family = spec_.plan.model().family;
+  CallRecord& call = record();
+  call.model = spec_.plan.model().name();
+  call.fell_back = spec_.plan.has_fallen_back();
+  switch_ = spec_.reasoning.value_or(request_.reasoning->edit());
+  call.reasoning = request_.reasoning->label();
+  call.thinks = request_.reasoning->thinks();
+  if (!spec_.reasoning || !switch_.level) return;
+  switch_.level = family.has_switch() ? std::optional(std::min(*switch_.level, family.top_level())) : std::nullopt;
+  call.reasoning = switch_.level ? family.label(*switch_.level) : "";
+  call.thinks = switch_.level > 0;
+}
+
+net::Task<Result<std::unique_ptr<schedule::Lease>>> Failover::pick_replica() {
+  const Executor& executor = request_.executor;
+  while (!request_.is_cancelled()) {
+    auto lease = std::make_unique<schedule::Lease>(request_.router.dispatcher, demand(), record().attempts == 0,
+                                                   wakeup_->waker(), executor.now());
+    Instant check_again;
+    schedule::Placement placement = lease->check(executor.now(), check_again);
+    for (; placement.state == State::kQueued; placement = lease->check(executor.now(), check_again)) {
+      co_await wakeup_->wait(check_again, request_.cancellation.get_token());
+      if (request_.is_cancelled()) co_return client_left();
+    }
+    if (placement.state != State::kPlaced) {
+      lease.reset();
+      if (std::optional<Error> error = co_await move_on(placement.state)) co_return std::move(*error);
+    } else if (request_.admission->was_forgotten()) {
+      // A request that was waiting when its tenant was forgotten goes on as one that came afterwards.
+      request_.admission->derive_cache_scope();
+      if (!request_.stored_response().empty()) co_return no_such_response();
+    } else {
+      note_placement(placement);
+      co_return lease;
+    }
+  }
+  co_return client_left();
+}
+
+// No replica of the model can take the call. Gives the error if there is nowhere else to go.
+net::Task<std::optional<Error>> Failover::move_on(State why) {
+  if (!spec_.plan.move_to_next_model()) {
+    if (why != State::kNoReplica || !has_new_replicas()) co_return no_capacity(spec_.plan.model(), why);
+    Result<CallSpec> fresh = choose_model(request_, request_.router.snapshot());
+    if (!fresh) co_return fresh.error();
+    spec_.plan = std::move(fresh->plan);
+    spec_.snapshot = std::move(fresh->snapshot);
+  }
+  // The other model's family may differ.
+  if (!spec_.reasoning) co_await decide_reasoning(request_, spec_, *wakeup_);
+  note_model();
+  co_return std::nullopt;
+}
+
+// Whether a reload has brought replicas that this call's snapshot lacks, perhaps in place of its own.
+bool Failover::has_new_replicas() const {
+  const auto latest = request_.router.snapshot();
+  const config::Tenancy& tenancy = latest->config.tenancy;
+  const bool is_known = request_.admission->has_tenant() ? tenancy.named(request_.decision.tenant_name) != nullptr
+                                                         : tenancy.tenants.empty();
+  return is_known &&
+         std::ranges::any_of(latest->catalog_for(request_.decision.tenant).replicas(),
+                             [&](const auto& entry) { return !catalog().replicas().contains(entry.first); });
+}
+
+schedule::Demand Failover::demand() {
+  schedule::Demand demand = demand_of(request_, spec_, body(), record());
+  demand.streams = demand.streams && (transport_.shows_replies() || !spec_.is_relayed);
+  if (!transport_.offers_all())
+    std::erase_if(demand.candidates, [&](ReplicaId id) { return !transport_.offers(catalog().replicas().at(id)); });
+  if (!request_.decision.shadow) {
+    auto [policy, avoided] = request_.rollouts->route(spec_.plan.model(), demand.candidates, request_.decision);
+    demand.policy = policy;
+    demand.avoided = std::move(avoided);
+  }
+  if (spec_.replica && std::ranges::count(demand.candidates, *spec_.replica) > 0) {
+    demand.avoided = demand.candidates;
+    std::erase(demand.avoided, *spec_.replica);
+  }
+  return demand;
+}
+
+void Failover::note_placement(const schedule::Placement& placement) {
+  replica_ = placement.replica;
+  index_entry_ = placement.entry;
+  spec_.plan.mark_tried(replica_);
+  CallRecord& call = record();
+  if (call.attempts > 0) call.tried.push_back(call.replica);
+  call.replica = catalog().replicas().at(replica_).name;
+  call.picked_by = schedule::kReasonNames[static_cast<size_t>(placement.reason)];
+  call.predicted_tokens = placement.prompt_tokens;
+  call.predicted_cached = placement.cached_tokens;
+  call.held += placement.held;
+  call.outcome = Outcome::kClientLeft;  // Unless the reply gets to its end.
+  call.usage = {};
+  call.events = 0;
+  call.first_token.reset();
+  if (call.attempts++ > 0) request_.router.metrics.count_retry(retry_cause_);
+}
+
+bool Failover::asks_for_usage() const {
+  const bool is_needed =
+      config().reasoning.mode != config::ReasoningMode::kPassthrough || request_.admission->has_tenant();
+  return body().view().can_ask_for_usage && (transport_.shows_replies() || !spec_.is_relayed) &&
+         config().ask_for_usage.value_or(is_needed && !config().shadow);
+}
+
+std::unique_ptr<EditedBody> Failover::edit_body() {
+  const fleet::Model& model = spec_.plan.model();
+  const fleet::Dialect& dialect = model.dialect_of(replica_);
+  if (const std::optional<size_t> level = switch_.level) {
+    const bool is_written = dialect.family.has_switch() && (level == 0 || may_enable_thinking_);
+    record().reasoning = is_written ? dialect.family.label(*level) : "";
+  }
+  const bool keeps_adapters = !spec_.plan.target().is_forced && !spec_.plan.has_fallen_back();
+  auto edited = std::make_unique<EditedBody>(
+      body(), Edits{model, dialect, switch_, asks_for_usage(), request_.admission->cache_scope(), keeps_adapters,
+                    may_enable_thinking_});
+  offer_sample_prompt(*edited);
+  return edited;
+}
+
+// The monitor has some prompts tokenized, to find them in the replica's KV events.
+void Failover::offer_sample_prompt(const EditedBody& edited) const {
+  const api::Api api = body().route().api;
+  const bool can_tokenize = (api == api::Api::kChat || api == api::Api::kCompletions) && !body().view().has_media;
+  fleet::Monitor* monitor = request_.router.monitor;
+  if (!can_tokenize || index_entry_ == 0 || body().size() >= kMiB || monitor == nullptr) return;
+  const fleet::Model& model = spec_.plan.model();
+  if (monitor->wants_sample_prompt(replica_))
+    monitor->take_sample_prompt({replica_, index_entry_, model.is_adapter() ? model.name() : "", edited.text()});
+}
+
+Outbound Failover::outbound(const EditedBody& body) {
+  const fleet::Model& model = spec_.plan.model();
+  const net::Head& head = request_.head();
+  const api::Route& route = this->body().route();
+  const bool is_clients_route = &route == &request_.route();
+  return {
+      *spec_.snapshot,
+      catalog().replicas().at(replica_),
+      model.name(),
+      is_clients_route ? head.method : route.method,
+      is_clients_route ? head.target : route.path,
+      headers_for_replica(head, request_.decision, request_.is_preflight() ? "" : model.dialect_of(replica_).api_key,
+                          !config().tenancy.tenants.empty()),
+      body.pieces(),
+      fallbacks()};
+}
+
+Attempt::Terms Failover::attempt_terms() const {
+  return {spec_.snapshot, index_, body().route().api, asks_for_usage(),
+          spec_.needs_whole_reply || request_.restores_masked_values()};
+}
+
+// The least loaded of those that a second attempt could go to.
+std::vector<const fleet::Replica*> Failover::fallbacks() {
+  std::vector<const fleet::Replica*> replicas;
+  if (transport_.most_fallbacks() == 0 || !spec_.is_relayed || record().attempts > 1) return replicas;
+  const schedule::Demand others = demand();
+  std::vector<ReplicaId> ids;
+  request_.router.dispatcher.with([&](schedule::Scheduler& scheduler) {
+    ids = scheduler.least_loaded(others, transport_.most_fallbacks(), request_.executor.now());
+  });
+  const fleet::Model& model = spec_.plan.model();
+  for (const ReplicaId id : ids) {
+    const fleet::Replica& other = catalog().replicas().at(id);
+    const bool takes_same_body = &model.dialect_of(id) == &model.dialect_of(replica_);
+    if (takes_same_body && other.url.prefix == catalog().replicas().at(replica_).url.prefix) replicas.push_back(&other);
+  }
+  return replicas;
+}
+
+std::unique_ptr<schedule::Lease> Failover::follow_proxy(const fleet::Replica& fallback) {
+  schedule::Demand there = demand();
+  there.candidates = {fallback.id};
+  there.is_under_way = true;
+  const Instant now = request_.executor.now();
+  auto lease =
+      std::make_unique<schedule::Lease>(request_.router.dispatcher, std::move(there), false, wakeup_->waker(), now);
+  Instant never;
+  const schedule::Placement placement = lease->check(now, never);
+  if (placement.state != State::kPlaced) return nullptr;
+  retry_cause_ = "fallback";
+  note_placement(placement);
+  return lease;
+}
+
+bool Failover::should_retry(const Attempt& attempt, const ReplyHead& head, const EditedBody& body) {
+  if (request_.is_cancelled() || head.body != ReplyHead::Body::kWhole) return false;
+  std::optional<Retry> retry;
+  if (attempt.failure()) {
+    retry = retry_after(*attempt.failure());
+  } else if (is_replicas_failure(head.status) || is_busy(head.status)) {
+    retry = {"status", !is_busy(head.status)};
+  } else if (head.status == 400 && body.enables_thinking()) {
+    may_enable_thinking_ = false;
+    spec_.plan.try_again(replica_);
+    retry = {"switch", false};
+  } else if (head.status == 404 && spec_.plan.is_searching()) {
+    retry = {"search", false};
+  }
+  if (!retry) return false;
+
+  retry_cause_ = retry->cause;
+  if (retry->cause != kUnreachable.cause) spec_.plan.mark_reached();
+  if (!attempt.proxy_report().may_retry) return false;
+  if (!spec_.plan.can_go_on(config().retries.attempts) && !has_new_replicas()) return false;
+  if (!retry->costs_budget || request_.router.dispatcher.try_spend_retry()) return true;
+  request_.router.metrics.count_retry_denied();
+  return false;
+}
+
+}  // namespace reckon::request

@@ -1,0 +1,18 @@
+// A flow is one way of answering a prepared request, made of calls. docs/architecture.md shows how to add one.
+#pragma once
+
+#include "request/reply_writer.h"
+#include "request/upstream.h"
+
+namespace reckon::request {
+
+// `spec` is the call that prepare() gave. A flow gives the client exactly one reply.
+using Flow = net::Task<> (*)(Request& request, CallSpec spec, Upstream& upstream, ReplyWriter& client);
+
+// The flow for this request.
+Flow choose_flow(const Request& request);
+
+// One call, whose reply is passed on as it comes.
+net::Task<> direct(Request& request, CallSpec spec, Upstream& upstream, ReplyWriter& client);
+
+}  // namespace reckon::request

@@ -1,0 +1,64 @@
+#include "request/request.h"
+
+#include "request/headers.h"
+
+namespace reckon::request {
+
+Request::Request(Router& shared, Executor& runs_on, Arrival given)
+    : router(shared),
+      executor(runs_on),
+      arrival(std::move(given)),
+      arrived(executor.now()),
+      snapshot(router.snapshot()),
+      recorder(std::make_shared<RequestRecorder>(router, is_dry_run())),
+      decision(recorder->decision()) {
+  decision.time = arrival.wall_time;
+  decision.request_id = request_id(head(), arrival.random);
+  decision.config_version = config().version;
+  decision.shadow = config().shadow;
+  if (config().telemetry.otlp)
+    decision.trace = telemetry::begin_span(head().get("traceparent"), config().telemetry.sample, arrival.random);
+}
+
+Request::~Request() {
+  if (is_dry_run()) return;
+  if (!decision.calls.empty()) {
+    decision.answer_with(decision.answering_call);
+    decision.outcome = decision.call().outcome;
+  }
+  if (decision.status == Decision::kClientLeftStatus) decision.outcome = Outcome::kClientLeft;
+  decision.duration = executor.now() - arrived;
+  if (reasoning && !admission->was_forgotten()) reasoning->learn(decision);
+  if (rollouts) rollouts->record(decision, router.canary_analysis, router.overrides, router.audit);
+  if (admission) admission->settle(&decision);
+}
+
+uint64_t Request::salt_hash(uint64_t seed) const {
+  const std::string& salt = admission->cache_scope().salt;
+  return hash64(salt.empty() ? body->root()["cache_salt"].raw() : salt, seed);
+}
+
+ByteBudget& Request::buffer() const {
+  if (is_preflight() || route().api == api::Api::kModels) return router.buffer_shares.of_refused();
+  return config().tenancy.tenants.size() > 1 ? router.buffer_shares.of(decision.tenant) : router.buffered;
+}
+
+Answer Request::refuse(const Error& error) {
+  decision.outcome = Outcome::kRefused;
+  return error_answer(head().target, error);
+}
+
+void Request::remember_response(const std::string& id, const std::string& replica) const {
+  if (admission->was_forgotten()) return;
+  router.remember_owner(decision, id, replica);
+  if (match.id.empty()) reasoning->remember_response(id);
+  if (masked) router.remember_masked(decision.tenant, id, masked);
+}
+
+void Request::release_body() {
+  if (reasoning) reasoning->release_text();
+  body.reset();
+  body_claim.reset();
+}
+
+}  // namespace reckon::request

@@ -1,0 +1,67 @@
+#include "request/steps/admit.h"
+
+#include "base/text.h"
+
+namespace reckon::request {
+namespace {
+
+Result<tenants::Caller> find_caller(const Request& request) {
+  const config::Tenancy& tenancy = request.config().tenancy;
+  const Arrival& arrival = request.arrival;
+  if (arrival.dry_run && !tenancy.tenants.empty()) {
+    const std::string& name = arrival.dry_run->tenant;
+    const config::Tenant* tenant = name.empty() ? tenancy.tenants.data() : tenancy.named(name);
+    if (tenant == nullptr)
+      return Error{Fault::kNotFound, "there is no such tenant", "", suggest(name, tenancy.names())};
+    return tenants::Caller{tenant};
+  }
+  if (request.is_preflight()) return tenants::Caller();
+  const std::string peer = tenancy.proxy.from.empty() || !arrival.peer ? "" : arrival.peer();
+  return tenants::identify(tenancy, request.router.keyring, arrival.head, peer, arrival.wall_time);
+}
+
+bool has_no_quota(const Request& request) { return request.is_dry_run() || request.route().api == api::Api::kModels; }
+
+std::optional<Answer> refuse_over_limit(Request& request, const std::optional<tenants::Quotas::Refusal>& refusal) {
+  if (!refusal) return std::nullopt;
+  Answer answer = request.refuse(refusal->error);
+  answer.headers.add("retry-after", concat(refusal->retry_after));
+  return answer;
+}
+
+}  // namespace
+
+std::optional<Answer> identify(Request& request) {
+  auto match = api::match_route(request.head().method, request.head().target);
+  if (!match) return request.refuse(match.error());
+  request.match = std::move(*match);
+  request.decision.route = request.route().name;
+
+  Result<tenants::Caller> caller = find_caller(request);
+  if (!caller) return request.refuse(caller.error());
+  if (caller->tenant != nullptr) {
+    request.decision.tenant = caller->tenant->id;
+    request.decision.tenant_name = caller->tenant->name;
+  }
+  request.admission.emplace(request.router.quotas, request.router.overrides, request.config().tenancy,
+                            std::move(*caller));
+  return std::nullopt;
+}
+
+std::optional<Answer> open_quota(Request& request) {
+  if (has_no_quota(request)) return std::nullopt;
+  return refuse_over_limit(request, request.admission->open(request.arrived));
+}
+
+std::optional<Answer> charge_quota(Request& request) {
+  if (has_no_quota(request)) return std::nullopt;
+  if (request.config().audit.refuses_on_failure && request.router.audit.is_failing()) {
+    return request.refuse({Fault::kNoCapacity, "the request cannot be audited", "the audit log cannot be written",
+                           "make room on its disk"});
+  }
+  const api::View& view = request.body->view();
+  if (const auto error = request.admission->check_background(view)) return request.refuse(*error);
+  return refuse_over_limit(request, request.admission->charge(view, request.arrived));
+}
+
+}  // namespace reckon::request

@@ -1,0 +1,151 @@
+// Flows of several calls, and that no flow leaks whatever befalls its calls.
+#include "audit/record.h"
+#include "request/scripted.h"
+
+namespace reckon::request {
+namespace {
+
+// The worked example of docs/architecture.md.
+net::Task<> think_if_unsure(Request& request, CallSpec spec, Upstream& upstream, ReplyWriter& client) {
+  CallSpec quick = spec;
+  quick.purpose = "quick";
+  quick.reasoning = reasoning::Switch::off();
+  Call first = co_await upstream.call(std::move(quick));
+  const ReplyEvent* reply = co_await first.read_ahead();
+  api::ReplyContent content;
+  reply->read_into(content);
+  if (!reply->is_last || content.text.find("not sure") == std::string::npos) co_return co_await client.relay(first);
+
+  spec.reasoning = reasoning::Switch::on();
+  spec.replica = first.replica();
+  spec.is_relayed = true;
+  Call second = co_await upstream.call(std::move(spec));
+  request.release_body();
+  co_await client.relay(second);
+}
+
+// As prefill and decode on SGLang need: a second call while the first is open, which is then dropped.
+net::Task<> two_at_once(Request& /*request*/, CallSpec spec, Upstream& upstream, ReplyWriter& client) {
+  const Call dropped = co_await upstream.call(spec);
+  Call kept = co_await upstream.call(std::move(spec));
+  co_await client.relay(kept);
+}
+
+// As continuing a stream needs: a second call goes on in the reply that the first began.
+net::Task<> carry_on(Request& /*request*/, CallSpec spec, Upstream& upstream, ReplyWriter& client) {
+  Call call = co_await upstream.call(spec);
+  const bool is_stream = call.head().body == ReplyHead::Body::kStream;
+  client.begin(call.head());
+  for (bool may_go_on = is_stream;;) {
+    ReplyEvent event = co_await call.next();
+    if (event.failure && std::exchange(may_go_on, false)) {
+      Call rest = co_await upstream.call(spec);
+      if (rest.head().body == ReplyHead::Body::kStream) {
+        call = std::move(rest);
+        event = {.bytes = std::move(event.bytes)};
+      }
+    }
+    const bool is_written = co_await client.write(event);
+    if (!is_written || event.is_last) co_return;
+  }
+}
+
+template <Flow Chosen>
+Flow always(const Request& /*request*/) {
+  return Chosen;
+}
+
+constexpr std::string_view kFleet = R"(
+models: [{name: qwen3, replicas: [h:1, h:2], fallback: other}, {name: other, replicas: h:3}]
+reasoning: {mode: passthrough}
+guards: {pii: off, injection: off}
+secret: 0123456789abcdef0123456789abcdef
+tenants: [{name: a, api_keys: [key], limits: {concurrency: 5, tokens_per_minute: 100000000}}, {name: b, api_keys: [other]}]
+)";
+
+using Flows = Core;
+
+TEST_F(Flows, APlannedSecondCallIsNoRetryAndOnlyTheAnswerIsCharged) {
+  configure(std::string(kFleet));
+  replicas_give({whole_reply("I am not sure"), whole_reply("42")});
+  const FakeClient& client = ask("{}", "/v1/chat/completions", always<think_if_unsure>);
+  EXPECT_THAT(client.body, HasSubstr("42"));
+  EXPECT_THAT(client.headers, HasSubstr("x-reckon-reasoning: on"));
+  ASSERT_EQ(upstream.sent.size(), 2);
+  EXPECT_THAT(upstream.sent[0].body, HasSubstr(R"("enable_thinking":false)"));
+  EXPECT_THAT(upstream.sent[1].body, HasSubstr(R"("enable_thinking":true)"));
+  EXPECT_EQ(upstream.sent[0].replica, upstream.sent[1].replica);
+
+  EXPECT_EQ(router.quotas.own_use(router.snapshot()->config.tenancy.tenants[0], executor.now()).tokens, 7 + 3);
+  EXPECT_THAT(router.metrics.render({}), AllOf(HasSubstr(R"(reckon_tokens_total{kind="output",model="qwen3"} 6)"),
+                                               Not(HasSubstr("reckon_retries_total{"))));
+  EXPECT_THAT(audit::format_record(*client.decision),
+              HasSubstr(R"("calls":[{"purpose":"quick","model":"qwen3","reasoning":"off")"));
+}
+
+TEST_F(Flows, AStreamThatWasReadAheadReachesTheClientWhole) {
+  configure(std::string(kFleet));
+  replicas_give({streamed_reply()});
+  const FakeClient& client = ask(R"({"stream":true})", "/v1/chat/completions", always<think_if_unsure>);
+  EXPECT_EQ(client.body, join(streamed_reply().pieces, ""));
+  EXPECT_THAT(client.headers, HasSubstr("x-reckon-reasoning: off"));
+}
+
+Script random_script(Random& random) {
+  const std::string large(20'000, 'x');
+  const Script scripts[] = {whole_reply("hello"),
+                            whole_reply("not sure"),
+                            whole_reply(large + large + large),
+                            whole_reply("", pick(random, {400, 404, 500, 503})),
+                            streamed_reply(),
+                            {200, true, {chunk_of("not sure"), "data: [DONE]\n\n", ": after the end\n\n"}},
+                            {200, true, {chunk_of("one"), "data: " + large, large, large, "\n\n"}},
+                            {200, true, {"data: {\"error\":{\"code\":500}}\n\n", "data: [DONE]\n\n"}},
+                            {200, true, {}}};
+  Script script = pick(random, scripts);
+  using enum Script::Fault;
+  script.fault = pick(random, {kNone, kNone, kUnreachable, kBreaks, kStalls});
+  script.fault_at = random.below(script.pieces.size() + 1);
+  if (random.below(4) == 0) {
+    script.proxy = {.may_retry = random.below(2) == 0,
+                    .is_proxys_own = random.below(4) == 0,
+                    .wants_head_first = script.status < 400 && random.below(2) == 0};
+  }
+  return script;
+}
+
+TEST_F(Flows, NoLoadQuotaOrBufferLeaksWhereverACallFailsStallsOrIsCancelled) {
+  configure(concat(kFleet, "scheduling: {max_in_flight: 1, queue: 3, queue_wait: 1s}\n",
+                   "limits: {reply_buffer: 50KB, buffered_total: 400KB}\nhealth: {ejection: 50ms}"));
+  std::map<Outcome, size_t> outcomes;
+  for (uint64_t seed = 0; seed < 600 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    upstream.script = [&](const ScriptedUpstream::Sent& /*sent*/) { return random_script(random); };
+    std::vector<FakeClient*> clients;
+    for (size_t count = 1 + random.below(7); clients.size() < count;) {
+      const auto choose = pick<Flow (*)(const Request&)>(
+          random, {always<direct>, always<think_if_unsure>, always<two_at_once>, always<carry_on>});
+      const std::string padding(random.below(8) == 0 ? 270'000 : 10, ' ');
+      FakeClient& client =
+          begin(concat(pick<const char*>(random, {"{}", R"({"stream":true})", "no JSON"}), padding),
+                pick<const char*>(random, {"/v1/chat/completions", "/v1/responses", "/v1/messages"}), choose);
+      if (random.below(3) == 0) executor.after(random.below(120) * 1ms, [&client] { client.leave(); });
+      clients.push_back(&client);
+    }
+    executor.run();
+    for (const FakeClient* client : clients) {
+      ASSERT_TRUE(client->decision);
+      ++outcomes[client->decision->outcome];
+      EXPECT_TRUE(client->has_left || client->is_finished || client->decision->outcome != Outcome::kAnswered);
+      EXPECT_TRUE(client->has_left || client->status != 0);
+      EXPECT_TRUE(!client->is_finished || client->length.value_or(client->body.size()) == client->body.size());
+    }
+    expect_nothing_held();
+  }
+  EXPECT_EQ(outcomes.size(), 5) << "the scripts no longer reach every outcome";
+}
+
+}  // namespace
+
+}  // namespace reckon::request
