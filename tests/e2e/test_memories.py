@@ -3,7 +3,7 @@
 import pytest
 from fake_replica import chat_answer
 from harness import MODEL, PROOF, chat, eventually, key_of, tenants
-from test_guard_isolation import BORDERLINE, MASK, converse, is_remembered
+from test_guard_isolation import BORDERLINE, MASK, TURNS, converse, is_remembered
 from test_lifecycle import reload
 
 CALL = {"role": "assistant", "tool_calls": [{"id": "c", "function": {"name": "f", "arguments": "{}"}}]}
@@ -124,3 +124,15 @@ def test_a_stored_responses_masked_values_are_one_tenants_until_forget(serve, re
     assert [is_restored("a"), is_restored("b")] == [True, False]
     assert router.api("forget", "a").status == 200
     assert not is_restored("a")
+
+
+@pytest.mark.numeric
+@pytest.mark.usefixtures("cached_encoder")
+def test_the_encoders_passes_serve_only_their_own_salt(serve, replica):
+    router = serve(replica(), classifier={}, guards={"pii": "mask", "deadline": "60s"}, **IN_GROUP)
+    body = {"messages": TURNS}
+    assert router.send(body, headers=A).status == 200
+    # No pass fits this deadline, so only a text whose passes are all remembered gets through.
+    router.write_config({**router.config, "guards": {"pii": "mask", "deadline": "1ms"}})
+    reload(router)
+    assert [router.send(body | fields, headers=A).status for fields in ({}, {"cache_salt": "another"})] == [200, 503]
