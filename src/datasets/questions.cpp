@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "classify/normalize.h"
 
 namespace reckon::datasets {
 namespace {
@@ -25,6 +26,31 @@ std::optional<double> number_in(std::string text) {
   const auto top = parse_number<double>(text.substr(0, slash));
   const auto bottom = slash == std::string::npos ? 1 : parse_number<double>(text.substr(slash + 1));
   return top && bottom && *bottom != 0 ? std::optional(*top / *bottom) : std::nullopt;
+}
+
+// Spreadsheets group thousands with spaces or apostrophes, and East Asian keyboards type full-width digits.
+std::string with_plain_digits(const std::string& answer) {
+  static const RE2 grouped(R"(-?\d{1,3}(?:[' \x{a0}\x{202f}]\d{3})+(?:[.,]\d+)?)");
+  static const RE2 separator(R"([' \x{a0}\x{202f}])");
+  std::string plain = classify::normalize(answer).text;
+  if (RE2::FullMatch(plain, grouped)) RE2::GlobalReplace(&plain, separator, "");
+  return number_in(plain) ? plain : answer;
+}
+
+// In a file whose decimals have commas, "1.250" is a whole number.
+void drop_thousands_dots(std::vector<Question>& questions) {
+  static const RE2 decimal_comma(R"(-?[\d.]+,(?:\d{1,2}|\d{4,}))");
+  static const RE2 dotted(R"(-?[1-9]\d{0,2}(?:\.\d{3})+(?:,\d+)?)");
+  if (std::ranges::none_of(questions, [](const Question& q) { return RE2::FullMatch(q.answer, decimal_comma); }))
+    return;
+  for (Question& question : questions) {
+    if (RE2::FullMatch(question.answer, dotted)) std::erase(question.answer, '.');
+  }
+}
+
+bool is_failed_formula(std::string_view answer) {
+  static const RE2 error(R"(#(?:DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!))");
+  return RE2::FullMatch(answer, error);
 }
 
 std::string words_of(std::string_view text) {
@@ -79,6 +105,8 @@ std::vector<Question> read_questions(const std::string& path) {
     }
     if (question.prompt.empty()) row.reject("its question is empty", "fill it in, or remove the row");
     if (question.answer.empty()) row.reject_missing(column, "the right answer");
+    if (is_failed_formula(question.answer))
+      row.reject(concat("its answer is ", question.answer), "fix the spreadsheet's formula, or remove the row");
     // A worked solution, as GSM8K has them, ends with its result.
     if (const size_t mark = question.answer.rfind("####"); mark != std::string::npos)
       question.answer = trim(question.answer.substr(mark + 4));
@@ -96,6 +124,7 @@ std::vector<Question> read_questions(const std::string& path) {
       row.reject(concat("its answer, ", *index, ", is past its last option"), "count from 0, or write the letter");
     if (named != options.end() && !is_letter_already)
       question.answer = std::string(1, static_cast<char>('A' + (named - options.begin())));
+    question.answer = with_plain_digits(question.answer);
     char letter = 'A';
     for (const std::string& option : options) {
       if (!row["prompt"].is_string()) append(question.prompt, letter == 'A' ? "\n\n" : "\n", letter, ". ", option);
@@ -109,6 +138,7 @@ std::vector<Question> read_questions(const std::string& path) {
   });
   if (questions.empty())
     fail(Fault::kBadInput, "there are no questions in " + path, "", R"(write rows with a "question" and an "answer")");
+  drop_thousands_dots(questions);
   return questions;
 }
 
