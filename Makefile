@@ -17,7 +17,7 @@ build:
 	$(call compile,build,,reckon)
 
 run: build
-	@build/reckon embed --jsonl /dev/null || echo "note: without the encoder, the screen alone decides" >&2
+	@build/reckon embed --jsonl /dev/null || echo "note: without the encoder, only the fast linear classifiers are used" >&2
 	exec build/reckon serve $(if $(BACKEND),$(addprefix --backend ,$(BACKEND)),--demo) $(ARGS)
 
 demo:

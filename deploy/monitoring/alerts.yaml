@@ -85,7 +85,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: In {{ $value | humanizePercentage }} of requests, only the screen read some of the text.
+          summary: In {{ $value | humanizePercentage }} of requests, the encoder did not check some of the text.
 
       - alert: ReckonAuditGap
         expr: increase(reckon_audit_lost_total[15m]) > 0 or reckon_audit_failing == 1

@@ -135,20 +135,20 @@ Task<> explain(const ActionContext& context) {
 }
 
 constexpr Action kActions[] = {
-    {"forget", "Give a tenant a new salt, and drop what is remembered of it", true, forget},
-    {"drain", "Send a replica nothing new but for its stored responses", true,
+    {"forget", "Give a tenant a new cache salt, and drop what Reckon remembers of its prompts", true, forget},
+    {"drain", "Stop new requests to a replica, except those for responses that it stores", true,
      [](const ActionContext& c) { return close(c, "drained"); }},
-    {"quarantine", "Send a replica nothing at all", true,
+    {"quarantine", "Stop all new requests to a replica; open streams finish", true,
      [](const ActionContext& c) { return close(c, "quarantined"); }},
     {"restore", "End a replica's drain or quarantine", true, [](const ActionContext& c) { return close(c, ""); }},
-    {"reset-cache", "Have a replica drop its cache", true, reset_cache},
+    {"reset-cache", "Tell a replica to empty its prefix cache", true, reset_cache},
     {"served", "List the tenants that a replica served, between `since` and `until`", false, served},
     {"rollback", "Set a rollout's weight to 0", true,
      [](const ActionContext& c) { return set_weight(c, 0, " operator"); }},
     {"promote", "Set a rollout's weight to 1", true, [](const ActionContext& c) { return set_weight(c, 1, ""); }},
     {"weight", "Set a rollout's `weight`", true,
      [](const ActionContext& c) { return set_weight(c, c.request["weight"].number(), ""); }},
-    {"explain", "Say what would be done with a message, for a `tenant`, `model` and `price`", false, explain},
+    {"explain", "Dry-run a message, optionally for a `tenant`, `model` and `price`", false, explain},
 };
 
 }  // namespace

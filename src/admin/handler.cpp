@@ -62,7 +62,7 @@ std::string_view Admin::why_not_ready() {
     if (!was_ready_ && signal->encoder().state() == classify::EncoderState::kLoading) reason = "a signal is loading";
   }
   if (!was_ready_ && !status.probed_all)
-    reason = "a replica has not had its first probe, or a source of replicas, keys or shared state its first reading";
+    reason = "still waiting for the first probe of a replica, or the first reply from discovery, the JWKS or Valkey";
   if (encoder == "unavailable" && snapshot->config.guards.enforces()) {
     reason = "a guard that masks or blocks has no encoder; the log says why";
   }

@@ -146,8 +146,8 @@ constexpr View kViews[] = {
     {"overview", "Savings, and the last hour in periods of five seconds", overview},
     {"fleet", "Each replica's state, load and cache", fleet},
     {"tenants", "Each tenant's use, limits and guard findings", tenants},
-    {"rollouts", "Each rollout's weight, and its canary beside the rest", rollouts},
-    {"drift", "Prefixes that should be stable but keep changing", drift},
+    {"rollouts", "Each rollout's weight, and how its canary compares with the other traffic", rollouts},
+    {"drift", "System prompts and tool lists that keep changing, and so miss the cache", drift},
     {"decisions", "The last 500 decisions", decisions},
 };
 

@@ -90,7 +90,7 @@ Models Models::await(const config::Config& config, size_t threads) {
     signal->encoder().await();
     if (signal->encoder().state() == EncoderState::kReady) continue;
     fail(Fault::kBadConfig, "cannot use the signal " + quote(signal->settings().name), "the warning above says why",
-         "mend it, or take it out");
+         "fix it, or take it out");
   }
   return models;
 }

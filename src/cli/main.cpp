@@ -46,10 +46,11 @@ void add_serve(CLI::App& app, ServeOptions& options, int& exit_code) {
       command.add_flag("--demo", options.demo, "Route to a built-in simulated fleet")->excludes(backend);
   command.add_flag("--traffic", options.traffic, "With --demo: also send it made-up conversations")->needs(demo);
   command.add_option("--listen", options.listen, "HOST:PORT for traffic (default: 127.0.0.1:8800)");
-  command.add_option("--admin", options.admin, "HOST:PORT for health and metrics (default: 127.0.0.1:8801)");
+  command.add_option("--admin", options.admin,
+                     "HOST:PORT for health checks, metrics, the dashboard and the admin API (default: 127.0.0.1:8801)");
   command.add_option("--audit", options.audit, "A file for one line per request; - is standard output");
   add_threads(command, options.threads, "Network threads (default: one per core, up to 4)");
-  command.add_flag("--shadow", options.shadow, "Decide and record, but change no request");
+  command.add_flag("--shadow", options.shadow, "Record decisions without applying them; nothing is masked or blocked");
   command.add_option("--ext-proc", options.ext_proc, "HOST:PORT on which to be Envoy's external processor too");
   command.footer("Example: reckon serve --backend http://10.0.0.1:8000 --backend http://10.0.0.2:8000");
   command.callback([&] { exit_code = serve(options); });
@@ -98,7 +99,7 @@ void add_output(CLI::App& command, TrainOptions& options) {
   options.out = "trained";
   command.add_option("--out", options.out, "The folder to write the models to")->capture_default_str();
   add_profile(command, options.profile);
-  command.add_flag("--force", options.force, "Replace a predictor that is better");
+  command.add_flag("--force", options.force, "Write the new predictor even if the current one scores better");
   add_threads(command, options.threads, "Threads (default: every core)");
   add_json(command, options.json);
 }
@@ -233,7 +234,7 @@ void add_check(CLI::App& app, CheckOptions& options, int& exit_code) {
 
 void add_period(CLI::App& command, std::string& since, std::string& until) {
   command.add_option("--since", since, "In UTC, like 2026-03-04 or 2026-03-04T10:15");
-  command.add_option("--until", until, "Likewise, and inclusive");
+  command.add_option("--until", until, "The end of that period, inclusive");
 }
 
 void add_audit(CLI::App& app, AuditOptions& options, int& exit_code) {

@@ -71,7 +71,7 @@ void PeerSync::run(const std::stop_token& stop) {
     } catch (const Failure& failure) {
       valkey.reset();
       if (is_up_.exchange(false) || !has_tried_)
-        log::warn(concat("limits and overrides are this router's own for now: ", failure.what()));
+        log::warn(concat("quotas and operator overrides are not shared until Valkey is back: ", failure.what()));
     }
     take_reports();
     has_tried_ = true;

@@ -127,7 +127,7 @@ class Collector {
       }
       if (attempt == kAttempts || (reply.status / 100 == 4 && reply.status != 429)) {
         error_ = Error{Fault::kUpstream, "cannot ask " + quote(question.prompt), reply.problem(),
-                       "mend that, perhaps with a lower --max-tokens, and run the command again; it goes on from here"};
+                       "fix that, perhaps with a lower --max-tokens, and run the command again; it goes on from here"};
       } else {
         co_await net::sleep(loop_, 500ms * static_cast<int>(attempt * attempt));
       }

@@ -243,7 +243,7 @@ class Application {
       fail(Fault::kBadConfig, "cannot load the encoder or signal that it needs",
            encoders == classify::EncoderState::kLoading ? concat("that took over ", kLongestLoading / 1min, " minutes")
                                                         : "the warning above says why",
-           "mend that, and reload again");
+           "fix that, and reload again");
     }
     // This is the last step that can fail.
     const std::function<void()> move_overrides = [&] { router_.overrides.keep_in(next.config.state_path); };

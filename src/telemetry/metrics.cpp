@@ -31,8 +31,9 @@ void add_scrape_values(const ScrapeValues& levels, Registry& registry) {
               {{"replica", replica.url}});
     set_gauge(registry, "reckon_replica_in_flight", "Requests that a replica is serving.", replica.in_flight,
               {{"replica", replica.url}});
-    set_gauge(registry, "reckon_replica_up", "1 if a replica is healthy and not ejected.", replica.available ? 1 : 0,
-              {{"replica", replica.url}});
+    set_gauge(registry, "reckon_replica_up",
+              "1 if a replica is healthy and awake, and not ejected, drained or quarantined.",
+              replica.available ? 1 : 0, {{"replica", replica.url}});
   }
   set_gauge(registry, "reckon_replica_skew", "The busiest replica's recent requests over its pool's mean.",
             skew_of(levels.replicas));
@@ -45,7 +46,8 @@ void add_scrape_values(const ScrapeValues& levels, Registry& registry) {
               *levels.store_up ? 1 : 0);
   set_gauge(registry, "reckon_connections", "Open client connections.", levels.connections);
   set_gauge(registry, "reckon_buffered_bytes", "Bytes of bodies held in memory.", levels.buffered_bytes);
-  set_gauge(registry, "reckon_encoder_ready", "1 if the encoder is loaded; otherwise the screen alone decides.",
+  set_gauge(registry, "reckon_encoder_ready",
+            "1 if the encoder is loaded; otherwise only the linear classifiers are used.",
             levels.encoder_ready ? 1 : 0);
   Series<Counter>(registry, "reckon_audit_lost_total", "Audit records that could not be written.", {})
       .with({})
@@ -137,7 +139,7 @@ struct Metrics::State {
   Series<Counter> effects{
       registry, "reckon_guard_effects_total", "Requests by the strongest thing that a guard did.", {"effect"}};
   Series<Counter> unchecked{
-      registry, "reckon_guard_unchecked_total", "Requests with text that only the screen read.", {}};
+      registry, "reckon_guard_unchecked_total", "Requests with text that the encoder did not check.", {}};
   Series<Counter> picks{registry,
                         "reckon_picks_total",
                         "Requests by the replica that they last went to, and why.",

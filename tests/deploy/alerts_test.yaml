@@ -160,7 +160,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: reckon}
             exp_annotations:
-              summary: In 50% of requests, only the screen read some of the text.
+              summary: In 50% of requests, the encoder did not check some of the text.
 
   - name: a record is lost, and later the log fails with nothing to write
     interval: 1m

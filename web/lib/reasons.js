@@ -53,7 +53,7 @@ function describeGuards(d) {
   const { injection, pii = {}, unchecked } = d.guards ?? {};
   return [
     row(effectBadge(d), injection && badge("injection"), piiBadges(pii)),
-    unchecked !== undefined && note(`The screen alone read ${plural(unchecked, "byte")}.`),
+    unchecked !== undefined && note(`The encoder did not check ${plural(unchecked, "byte")}.`),
   ];
 }
 

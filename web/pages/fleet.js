@@ -15,13 +15,13 @@ const STATES = {
   down: { tone: "bad", meaning: "Fails its probes" },
   asleep: { tone: "warn", meaning: "Gets nothing until it wakes" },
   ejected: { tone: "warn", meaning: "Rests after failures" },
-  drained: { tone: "warn", meaning: "Gets nothing new" },
+  drained: { tone: "warn", meaning: "Gets no new requests" },
   quarantined: { tone: "bad", meaning: "Gets nothing" },
 };
 
 const DRAIN = {
   name: "drain", label: "Drain", done: "is drained",
-  effect: "It finishes what it has, and gets nothing new but requests for its stored responses, until you restore it.",
+  effect: "Open requests finish. Until you restore it, it gets no new ones, except for responses that it stores.",
 };
 const QUARANTINE = {
   name: "quarantine", label: "Quarantine", done: "is in quarantine", isGrave: true,

@@ -23,13 +23,13 @@ const SHARE = { min: 0, max: 1 };
 const TRENDS = [
   { title: "Tokens saved", about: "Estimated", value: "savedTokens", type: "bar", hue: "accent", format: compact },
   { title: "Time saved", about: "Estimated", value: "savedSeconds", type: "bar", hue: "accent", format: duration },
-  { title: "Requests thinking", about: "Of those with a chat template", value: "thinking", type: "line",
+  { title: "Requests thinking", about: "Of chat, Responses and Messages requests", value: "thinking", type: "line",
     hue: "accent", format: percent, axis: SHARE },
   { title: "Cache hit rate", about: "Of prompt tokens; dashed is predicted", value: "hitRate",
     predicted: "predictedHitRate", type: "line", hue: "teal", format: percent, axis: SHARE },
-  { title: "p95 latency", about: "To the first token, in a typical 5 s", value: "highestP95", headline: "medianP95",
+  { title: "p95 latency", about: "Time to first token, median of the 5 s periods", value: "highestP95", headline: "medianP95",
     type: "line", hue: "teal", format: duration },
-  { title: "Replica skew", about: "The busiest over the mean; 1× is even", value: "skew", type: "line", hue: "teal",
+  { title: "Replica skew", about: "The busiest replica’s requests ÷ the mean; 1× is even", value: "skew", type: "line", hue: "teal",
     format: times, axis: { beginAtZero: false, suggestedMin: 1, suggestedMax: 2 } },
 ];
 

@@ -29,7 +29,7 @@ function signalsCard(question, { pii, injection, language, unchecked, signals = 
       Language: language,
       "Your own": own.length > 0 && row(own),
     }),
-    unchecked !== undefined && note(`The screen alone read ${plural(unchecked, "byte")}.`));
+    unchecked !== undefined && note(`The encoder did not check ${plural(unchecked, "byte")}.`));
 }
 
 /** @param {import("../lib/types.js").Edit[]} edits @param {string} body */

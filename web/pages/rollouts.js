@@ -6,7 +6,7 @@ import { compact, count, duration, percent, words } from "../lib/format.js";
 import { badge, card, code, empty, field, meter, note, row, table } from "../lib/parts.js";
 
 export const title = "Rollouts";
-export const summary = "Changes on trial, and prompts whose drift costs cache.";
+export const summary = "Canary rollouts, and prompts that keep changing and so miss the cache.";
 
 /** @typedef {import("../lib/types.js").Rollout} Rollout */
 
