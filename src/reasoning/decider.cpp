@@ -1,5 +1,7 @@
 #include "reasoning/decider.h"
 
+#include <cmath>
+
 #include "api/reasoning_fields.h"
 #include "base/text.h"
 
