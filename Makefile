@@ -2,6 +2,7 @@
 .PHONY: build run demo deb train lint format fuzz clean
 .PHONY: test test-cluster test-sanitized test-threads test-arm test-models test-vllm test-peers
 .PHONY: bench-encoder bench-kernels bench-text bench-guards bench-presidio bench-proxy bench-fleet bench-capacity
+.PHONY: bench-thinking
 
 PYTEST := .venv/bin/python -m pytest
 # These tests mostly wait, so three at a time suit even two cores.
@@ -120,6 +121,10 @@ bench-fleet: build
 bench-proxy: build
 	@scripts/setup.sh proxies
 	.venv-proxies/bin/python bench/proxy.py $(ARGS)
+
+# It runs `scripts/setup.sh thinking` itself, since with --endpoint or --report it needs no local model.
+bench-thinking: build
+	python3 bench/thinking.py $(ARGS)
 
 clean:
 	rm -rf build build-*

@@ -3,6 +3,7 @@
 import gzip
 import json
 import lzma
+import os
 import re
 import subprocess
 from collections.abc import Callable, Iterable, Sequence
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).parent.parent
-RECKON = str(ROOT / "build/reckon")
+RECKON = str(Path(os.environ.get("RECKON", ROOT / "build/reckon")).resolve())
 OPENERS: dict[str, Callable[..., Any]] = {".xz": lzma.open, ".gz": gzip.open}
 
 

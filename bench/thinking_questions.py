@@ -1,0 +1,85 @@
+"""Chooses the questions of the thinking benchmark, in an order in which any prefix is a fair sample."""
+
+import json
+import random
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from common import OPENERS
+
+Row = dict[str, Any]
+
+LONGEST_PROMPT = 400  # In characters.
+# Reasoning Gym's tasks whose one right answer is a whole number, which leaves the grader no doubt.
+GYM_TASKS = {
+    "algebra/simple_equations",
+    "algorithmic/letter_counting",
+    "arithmetic/chain_sum",
+    "arithmetic/gcd",
+    "arithmetic/lcm",
+    "arithmetic/leg_counting",
+    "arithmetic/products",
+    "cognition/number_sequence",
+    "logic/aiw",
+}
+
+
+def read_rows(path: Path) -> list[Row]:
+    try:
+        with OPENERS.get(path.suffix, open)(path, "rb") as lines:
+            return [json.loads(line) for line in lines if line.strip()]
+    except (OSError, ValueError) as error:
+        raise SystemExit(f"error: cannot read {path}: {error}; it must have one JSON object on each line") from error
+
+
+def accepted_answer(row: Row) -> str:
+    """A file of drafts has no answer key, but it has the answers that its source graded as right."""
+    answers = {str(sample["answer"]) for sample in row["drafts"] + row["thinks"] if sample["correct"]}
+    return answers.pop() if len(answers) == 1 else ""
+
+
+def candidates(data: Path) -> Iterator[tuple[str, int, Row, str]]:
+    """Each row with its group, the most that the group may contribute, and its answer."""
+    for row in read_rows(data / "intent/mmlu_pro.jsonl.xz"):
+        yield f"MMLU-Pro {row['category']}", 14, row, row["answer"]
+    for row in read_rows(data / "thinking-traces/gsm8k.qwq-32b.jsonl.xz"):
+        yield "GSM8K", 50, row, row["expected"]
+    for row in read_rows(data / "drafts/exams.gpt-4.jsonl.xz"):
+        if row["task"] == "arc_challenge":
+            yield "ARC-Challenge", 20, row, accepted_answer(row)
+    for row in read_rows(data / "drafts/reasoning_gym.gemma-3-27b-qwq-32b.jsonl.xz"):
+        if row["task"] in GYM_TASKS and re.fullmatch(r"-?\d+", answer := accepted_answer(row)):
+            yield "Reasoning Gym", 50, row, answer
+
+
+def mix(data: Path, chance: random.Random) -> list[Row]:
+    """Only test splits are used, since the shipped predictor was trained and tuned on the others."""
+    groups: dict[tuple[str, int], dict[str, Row]] = defaultdict(dict)
+    for group, most, row, answer in candidates(data):
+        if answer and row["split"] == "test" and len(row["prompt"]) <= LONGEST_PROMPT:
+            question = {"prompt": row["prompt"], "answer": answer, "category": group, "split": "test"}
+            groups[group, most][row["key"]] = question
+    return [
+        question
+        for (_, most), questions in groups.items()
+        for question in chance.sample(list(questions.values()), min(most, len(questions)))
+    ]
+
+
+def without_contradictions(rows: list[Row]) -> list[Row]:
+    """MMLU-Pro repeats some questions. One is kept if the answers agree, and otherwise none."""
+    repeats = defaultdict(list)
+    for row in rows:
+        repeats[json.dumps(row.get("prompt") or [row.get("question", row), row.get("options")])].append(row)
+    return [same[0] for same in repeats.values() if all(row.get("answer") == same[0].get("answer") for row in same)]
+
+
+def choose(data: Path, seed: int) -> list[Row]:
+    """The mix from a folder, or every question of a file."""
+    chance = random.Random(seed)
+    questions = without_contradictions(mix(data, chance) if data.is_dir() else read_rows(data))
+    chance.shuffle(questions)
+    return questions
