@@ -1,8 +1,10 @@
 """Chooses the questions of the thinking benchmark, in an order in which any prefix is a fair sample."""
 
+import hashlib
 import json
 import random
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -77,9 +79,18 @@ def without_contradictions(rows: list[Row]) -> list[Row]:
     return [same[0] for same in repeats.values() if all(row.get("answer") == same[0].get("answer") for row in same)]
 
 
+def with_split(row: Row) -> Row:
+    """MMLU-Pro is published without splits. This is the rule by which the predictor's training data was split."""
+    if "split" in row or not isinstance(row.get("question"), str):
+        return row
+    letters = "".join(filter(str.isalnum, unicodedata.normalize("NFKC", row["question"]).lower()))
+    percentile = int(hashlib.sha256(letters.encode()).hexdigest()[:8], 16) % 100
+    return row | {"split": "train" if percentile < 70 else "dev" if percentile < 80 else "test"}
+
+
 def choose(data: Path, seed: int) -> list[Row]:
     """The mix from a folder, or every question of a file."""
     chance = random.Random(seed)
-    questions = without_contradictions(mix(data, chance) if data.is_dir() else read_rows(data))
+    questions = without_contradictions(mix(data, chance) if data.is_dir() else list(map(with_split, read_rows(data))))
     chance.shuffle(questions)
     return questions

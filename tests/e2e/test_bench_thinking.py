@@ -121,3 +121,9 @@ def test_a_question_with_two_answers_is_left_out(tmp_path):
     pairs = [("same", "A"), ("same", "A"), ("differs", "A"), ("differs", "B")]
     write_rows(tmp_path / "q.jsonl", [{"question": q, "options": ["x", "y"], "answer": a} for q, a in pairs])
     assert [row["question"] for row in choose(tmp_path / "q.jsonl", 0)] == ["same"]
+
+
+def test_a_file_without_splits_gets_those_of_the_training_data(tmp_path):
+    wanted = {"What is 1 + 2?": "train", "What is 2 + 2?": "dev", "What is 3 + 2?": "test", "WHAT IS 3+2": "test"}
+    write_rows(tmp_path / "q.jsonl", [{"question": question, "answer": "0"} for question in wanted])
+    assert {row["question"]: row["split"] for row in choose(tmp_path / "q.jsonl", 0)} == wanted
