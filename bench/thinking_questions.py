@@ -15,6 +15,8 @@ from common import OPENERS
 Row = dict[str, Any]
 
 LONGEST_PROMPT = 400  # In characters.
+# A small model often repeats the option's text, which the grader would count as wrong.
+LETTER_REQUEST = "\n\nYour final answer must be the letter of an option."
 # Reasoning Gym's tasks whose one right answer is a whole number, which leaves the grader no doubt.
 GYM_TASKS = {
     "algebra/simple_equations",
@@ -62,7 +64,8 @@ def mix(data: Path, chance: random.Random) -> list[Row]:
     groups: dict[tuple[str, int], dict[str, Row]] = defaultdict(dict)
     for group, most, row, answer in candidates(data):
         if answer and row["split"] == "test" and len(row["prompt"]) <= LONGEST_PROMPT:
-            question = {"prompt": row["prompt"], "answer": answer, "category": group, "split": "test"}
+            prompt = row["prompt"] + (LETTER_REQUEST if answer.isalpha() else "")
+            question = {"prompt": prompt, "answer": answer, "category": group, "split": "test"}
             groups[group, most][row["key"]] = question
     return [
         question

@@ -112,7 +112,8 @@ def test_the_mix_is_seeded_shuffled_short_and_from_test_splits(tmp_path):
         write_rows(tmp_path / f"{name}.jsonl.xz", content)
     questions = choose(tmp_path, 0)
     assert questions == choose(tmp_path, 0) != choose(tmp_path, 1)
-    assert len(questions) == 14 + 50 + 20 + 50 and all(row["prompt"].endswith("short") for row in questions)
+    assert len(questions) == 14 + 50 + 20 + 50 and all("short" in row["prompt"] for row in questions)
+    assert all(("the letter" in row["prompt"]) == (row["answer"] == "B") for row in questions)
     first = {(row["category"], row["answer"]) for row in questions[:40]}
     assert first == {("MMLU-Pro law", "B"), ("GSM8K", "5"), ("ARC-Challenge", "7"), ("Reasoning Gym", "7")}
 
