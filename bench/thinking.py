@@ -32,6 +32,8 @@ WEIGHTS = TOOLS / "SmolLM3-3B-Q4_0.gguf"
 SLOTS, SLOT_TOKENS = 3, 4096
 # The local server closes thinking at the budget, so that a long thought still ends in an answer that can be graded.
 LOCAL_BUDGET, LOCAL_MAX_TOKENS = 2048, 3072
+# Without such a phrase before the closing tag, the model goes on thinking in its answer.
+BUDGET_MESSAGE = "\n\nI have no time left, so I will stop thinking and give my final answer now.\n"
 LOADING_SECONDS = 1800
 
 
@@ -66,6 +68,7 @@ def local_model(options: argparse.Namespace) -> Iterator[tuple[str, subprocess.P
     command: list[object] = [TOOLS / "llama-server", "--model", WEIGHTS, "--alias", MODEL, "--jinja"]
     command += ["--host", "127.0.0.1", "--port", port, "--threads", options.threads, "--cache-ram", 1024]
     command += ["--parallel", SLOTS, "--ctx-size", SLOTS * SLOT_TOKENS, "--reasoning-budget", LOCAL_BUDGET]
+    command += ["--reasoning-budget-message", BUDGET_MESSAGE]
     command += ["--temp", 0.6, "--top-p", 0.95, "--min-p", 0]  # As in the model's generation_config.json.
     url, log = f"http://127.0.0.1:{port}", options.out / "server.log"
     with running(["sh", "-c", 'exec "$@" 2>&1', "sh", *command], log) as server:
