@@ -1,5 +1,5 @@
 # Each target installs what it needs first. See docs/development.md.
-.PHONY: build run demo deb train lint format fuzz clean
+.PHONY: build run demo deb train train-reasoning train-adapter lint format fuzz clean
 .PHONY: test test-cluster test-sanitized test-threads test-arm test-models test-vllm test-peers
 .PHONY: bench-encoder bench-kernels bench-text bench-guards bench-presidio bench-proxy bench-fleet bench-capacity
 .PHONY: bench-thinking
@@ -28,7 +28,18 @@ deb: build
 	@scripts/setup.sh package
 	cpack --config build/CPackConfig.cmake -B build
 
-train:
+train: $(if $(ARGS),train-adapter,train-reasoning)
+
+# Fits the shipped reasoning predictors again, in place. On one kind of processor the bytes do not change.
+PROFILES ?= fast multilingual modernbert
+TRAIN_fast := --leave-out
+TRAIN_multilingual := --most-encoded 4000
+TRAIN_modernbert := --most-encoded 1000
+train-reasoning: build
+	$(if $(DATA),,$(error name the folder that holds intent/, outcomes/ and everyday/: make train DATA=FOLDER))
+	$(foreach p,$(PROFILES),build/reckon train $(DATA) --only reasoning --profile $(p) --out models/$(p) $(TRAIN_$(p)) &&) true
+
+train-adapter:
 	@scripts/setup.sh training
 	.venv-training/bin/python training/finetune.py $(ARGS)
 

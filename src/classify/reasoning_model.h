@@ -15,9 +15,10 @@ struct Prediction {
 // A head's inputs.
 struct ReasoningFeatures {
   static constexpr size_t kSparse = size_t{1} << 16;
+  static constexpr size_t kCounts = 19;
 
   std::vector<Feature> sparse;  // N-grams, at unit length.
-  std::vector<float> dense;     // Counts of numbers, operators and the like, and the subject's probabilities.
+  std::vector<float> dense;     // kCounts counts of numbers, operators and the like, then the subject's probabilities.
 
   static ReasoningFeatures of(std::string_view text, std::vector<Feature> features, std::span<const float> subjects);
   [[nodiscard]] ReasoningFeatures with_embedding(std::span<const float> embedding) const;  // In place of the n-grams.

@@ -1,7 +1,9 @@
 #include "learn/train_reasoning.h"
 
 #include <cmath>
+#include <deque>
 #include <set>
+#include <unordered_map>
 
 #include "base/hash.h"
 #include "base/log.h"
@@ -23,9 +25,17 @@ using classify::kQuantities;
 using classify::ReasoningFeatures;
 using classify::ReasoningModel;
 
-// All were chosen on dev.
-constexpr Penalties kScreenPenalties[] = {{1.5, 1}, {30, 5}, {0, 1000}};
-constexpr Penalties kEncoderPenalties[] = {{0, 1}, {0, 10}, {0, 1000}};
+// For demand, gain and cost.
+struct HeadPenalties {
+  Penalties screen[kQuantities];
+  Penalties encoder[kQuantities];
+};
+
+// These were chosen by how well a data set is ranked when it is left out of training.
+constexpr double kCountPenalties[] = {100, 600, 1000};
+constexpr HeadPenalties kAfterCounts{{{1.5, 1}, {50, 3000}, {0, 1000}}, {{0, 10}, {0, 300}, {0, 1000}}};
+// These are weaker, since a user's questions are like the traffic that follows.
+constexpr HeadPenalties kAdapting{{{1.5, 1}, {30, 5}, {0, 1000}}, {{0, 1}, {0, 10}, {0, 1000}}};
 constexpr float kHardGain = 0.35F;
 constexpr float kUsualErrorRate = 0.3F;
 constexpr float kUsualThinkingTokens = 1100;
@@ -78,31 +88,97 @@ struct Lesson {
   classify::Quantity quantity;
   float target;
   float weight;
+  std::string_view source{};  // The file of an outcome, and empty for a labelled prompt.
 };
 
-ReasoningModel fit(std::span<const Lesson> stats, std::string_view left_out, size_t threads,
-                   ReasoningModel model = {}) {
+enum class Inputs : uint8_t { kAll, kAllButCounts };
+
+void add_to(classify::LinearHead& head, const classify::LinearHead& change) {
+  head.bias += change.bias;
+  for (auto part : {&classify::LinearHead::sparse, &classify::LinearHead::dense}) {
+    (head.*part).resize(std::max((head.*part).size(), (change.*part).size()));
+    for (size_t i = 0; i < (change.*part).size(); ++i) (head.*part)[i] += (change.*part)[i];
+  }
+}
+
+// Adds to each head a ridge regression of what it still gets wrong.
+ReasoningModel fit_residuals(ReasoningModel model, std::span<const Lesson> lessons, const HeadPenalties& penalties,
+                             Inputs inputs, size_t threads) {
   parallel_for(2 * size_t{kQuantities}, threads, [&](size_t task, size_t /*worker*/) {
     const size_t quantity = task / 2;
     const bool by_encoder = task % 2 == 1;
     classify::LinearHead& head = (by_encoder ? model.by_encoder : model.by_screen)[quantity];
+    std::unordered_map<const Text*, ReasoningFeatures> given;
     std::vector<Sample> samples;
-    for (const Lesson& lesson : stats) {
-      if (lesson.quantity != quantity || lesson.data_set == left_out || (by_encoder && lesson.text->embedding.empty()))
-        continue;
+    for (const Lesson& lesson : lessons) {
+      if (lesson.quantity != quantity || (by_encoder && lesson.text->embedding.empty())) continue;
       const ReasoningFeatures& cues = by_encoder ? lesson.text->embedded : lesson.text->cues;
-      samples.push_back({&cues, lesson.target - head.apply(cues), lesson.weight});
+      ReasoningFeatures& own = given.try_emplace(lesson.text, cues).first->second;
+      if (inputs == Inputs::kAllButCounts) std::fill_n(own.dense.begin(), ReasoningFeatures::kCounts, 0.0F);
+      samples.push_back({&own, lesson.target - head.apply(cues), lesson.weight});
     }
-    if (samples.empty()) return;
-    const classify::LinearHead change =
-        fit_ridge(samples, (by_encoder ? kEncoderPenalties : kScreenPenalties)[quantity]);
-    head.bias += change.bias;
-    for (auto part : {&classify::LinearHead::sparse, &classify::LinearHead::dense}) {
-      (head.*part).resize(std::max((head.*part).size(), (change.*part).size()));
-      for (size_t i = 0; i < (change.*part).size(); ++i) (head.*part)[i] += (change.*part)[i];
-    }
+    if (!samples.empty())
+      add_to(head, fit_ridge(samples, (by_encoder ? penalties.encoder : penalties.screen)[quantity]));
   });
   return model;
+}
+
+// A ridge regression on the counts alone. A gain is compared only with the others of its file, since the differences
+// between files come as much from their models as from their questions.
+classify::LinearHead fit_counts(std::span<const Lesson> lessons, classify::Quantity quantity) {
+  constexpr size_t kCounts = ReasoningFeatures::kCounts;
+  std::map<std::string_view, std::vector<const Lesson*>> groups;
+  for (const Lesson& lesson : lessons) {
+    if (lesson.quantity != quantity || (quantity == kGain && lesson.source.empty())) continue;
+    groups[quantity == kGain ? lesson.source : ""].push_back(&lesson);
+  }
+  std::deque<ReasoningFeatures> centred;
+  std::vector<Sample> samples;
+  for (const auto& [source, group] : groups) {
+    std::array<double, kCounts> means{};
+    double mean_target = 0;
+    double total = 0;
+    for (const Lesson* lesson : group) {
+      const double share = lesson->weight / (total += lesson->weight);
+      mean_target += share * (lesson->target - mean_target);
+      for (size_t i = 0; i < kCounts; ++i) means[i] += share * (lesson->text->cues.dense[i] - means[i]);
+    }
+    for (const Lesson* lesson : group) {
+      ReasoningFeatures& counts = centred.emplace_back();
+      for (size_t i = 0; i < kCounts; ++i)
+        counts.dense.push_back(static_cast<float>(lesson->text->cues.dense[i] - means[i]));
+      samples.push_back({&counts, static_cast<float>(lesson->target - mean_target), lesson->weight});
+    }
+  }
+  return samples.empty() ? classify::LinearHead() : fit_ridge(samples, {0, kCountPenalties[quantity]});
+}
+
+// The counts come first, because they carry over to new kinds of question. Fitted together with them, the n-grams
+// would take their weight, by learning the wording of each data set.
+ReasoningModel fit(std::vector<Lesson> lessons, std::string_view left_out, size_t threads) {
+  std::erase_if(lessons, [&](const Lesson& lesson) { return lesson.data_set == left_out; });
+  ReasoningModel model;
+  for (const classify::Quantity quantity : {kDemand, kGain, kCost})
+    model.by_screen[quantity] = model.by_encoder[quantity] = fit_counts(lessons, quantity);
+  return fit_residuals(std::move(model), lessons, kAfterCounts, Inputs::kAllButCounts, threads);
+}
+
+// A data set's gains count by the square root of their weight, so that the largest does not decide alone.
+void balance_gains(std::span<Lesson> lessons) {
+  const auto is_measured = [](const Lesson& lesson) { return lesson.quantity == kGain && !lesson.source.empty(); };
+  std::map<std::string, double> weights;
+  for (const Lesson& lesson : lessons) {
+    if (is_measured(lesson)) weights[lesson.data_set] += lesson.weight;
+  }
+  double before = 0;
+  double after = 0;
+  for (const auto& [data_set, weight] : weights) {
+    before += weight;
+    after += std::sqrt(weight);
+  }
+  for (Lesson& lesson : lessons) {
+    if (is_measured(lesson)) lesson.weight *= static_cast<float>(before / after / std::sqrt(weights[lesson.data_set]));
+  }
 }
 
 std::optional<float> log_cost(const datasets::Outcome& outcome) {
@@ -124,7 +200,8 @@ void add_outcome(const datasets::Outcome& outcome, const Text& text, const Sourc
   const std::string data_set = outcome.data_set();
   const float scale = std::clamp(kUsualErrorRate * facts.rows / std::max(facts.errors, 1.0F), 0.3F, 5.0F);
   const float trust = facts.off_tokens / facts.rows < 5 && outcome.pairing == "sibling" ? 0.5F : 1;
-  stats.push_back({&text, data_set, kGain, outcome.gain() * scale * trust, weight / std::max(scale, 1.0F)});
+  stats.push_back(
+      {&text, data_set, kGain, outcome.gain() * scale * trust, weight / std::max(scale, 1.0F), outcome.source});
   if (const auto cost = log_cost(outcome)) {
     stats.push_back(
         {&text, data_set, kCost, *cost - facts.log_cost / facts.rows + std::log(kUsualThinkingTokens), weight});
@@ -149,18 +226,20 @@ using ReadOutcome = std::pair<const datasets::Outcome*, const Text*>;
 
 void add_areas(const std::string& name, std::span<const ReadOutcome> rows, const ReasoningModel& with,
                const ReasoningModel& without, Table& table) {
-  for (const datasets::Split split : {datasets::Split::kDev, datasets::Split::kTest}) {
+  const std::pair<std::string, std::optional<datasets::Split>> splits[] = {
+      {"dev", datasets::Split::kDev}, {"test", datasets::Split::kTest}, {"all", std::nullopt}};
+  for (const auto& [label, split] : splits) {
     std::vector<Scored> scored[3];
     for (const auto& [outcome, text] : rows) {
-      if (outcome->split != split) continue;
+      if (split && outcome->split != split) continue;
       scored[0].push_back({outcome, reasoning::table_says({}, text->subject) ? 1.0 : 0.0});
-      scored[1].push_back({outcome, predict(without, *text).score()});
-      scored[2].push_back({outcome, predict(with, *text).score()});
+      scored[1].push_back({outcome, without.predict(text->cues).score()});
+      scored[2].push_back({outcome, with.predict(text->cues).score()});
     }
     if (scored[0].empty()) continue;
-    table.rows.push_back({name, split == datasets::Split::kDev ? "dev" : "test", scored[0].size(),
-                          gain_area(trade_off(scored[0])), gain_area(trade_off(scored[1])),
-                          gain_area(trade_off(scored[2]))});
+    // A model that was trained on most of the rows has no fair score on all of them.
+    table.rows.push_back({name, label, scored[0].size(), gain_area(trade_off(scored[0])),
+                          gain_area(trade_off(scored[1])), split ? gain_area(trade_off(scored[2])) : NAN});
   }
 }
 
@@ -197,7 +276,7 @@ TrainedReasoning train_reasoning(const TrainingContext& context, const std::vect
     // A question that several models answered counts for less each time.
     const float weight = std::sqrt(static_cast<float>(distinct[data_set].size()) / std::max(counts[data_set], 1.0F));
     if (outcome.split == datasets::Split::kTrain) add_outcome(outcome, text, facts[outcome.source], weight, stats);
-    if (outcome.split != datasets::Split::kTrain) scored[data_set].emplace_back(&outcome, &text);
+    scored[data_set].emplace_back(&outcome, &text);
   }
   for (const datasets::Labelled& prompt : prompts) {
     if (prompt.split != datasets::Split::kTrain || classify::language_of(prompt.prompt) != classify::kEnglish) continue;
@@ -206,6 +285,7 @@ TrainedReasoning train_reasoning(const TrainingContext& context, const std::vect
   TrainedReasoning trained{
       .report = {"Gain area, by the screen alone", {"data set", "split", "rows", "table", "left out", "trained on"}}};
   texts.encode();
+  balance_gains(stats);
   trained.model = fit(stats, "", context.threads);
   trained.model.subjects = context.subjects.labels;
   trained.model.encoder_fingerprint = context.encoder.fingerprint();
@@ -246,7 +326,7 @@ Adapted adapt_reasoning(const TrainingContext& context, const std::vector<datase
   }
   texts.encode();
   Adapted adapted{
-      fit(stats, "", context.threads, base),
+      fit_residuals(base, stats, kAdapting, Inputs::kAll, context.threads),
       {"On the rows that were not trained on", {"predictor", "rows", "gain error", "cost error", "gain area"}}};
   adapted.report.note =
       "The errors are root mean squares: of the gain in accuracy, and of the logarithm of the tokens.";
