@@ -33,8 +33,8 @@ struct HeadPenalties {
 
 // These were chosen by how well a data set is ranked when it is left out of training.
 constexpr double kCountPenalties[] = {100, 600, 1000};
-constexpr HeadPenalties kAfterCounts{{{1.5, 1}, {50, 3000}, {0, 1000}}, {{0, 10}, {0, 300}, {0, 1000}}};
-// These are weaker, since a user's questions are like the traffic that follows.
+constexpr HeadPenalties kAfterCounts{{{1.5, 1}, {30, 3000}, {0, 1000}}, {{0, 10}, {0, 300}, {0, 1000}}};
+// These are weaker, since a user's questions resemble the traffic that follows.
 constexpr HeadPenalties kAdapting{{{1.5, 1}, {30, 5}, {0, 1000}}, {{0, 1}, {0, 10}, {0, 1000}}};
 constexpr float kHardGain = 0.35F;
 constexpr float kUsualErrorRate = 0.3F;

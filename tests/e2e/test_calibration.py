@@ -1,9 +1,10 @@
 import json
 import re
+import shutil
 import xml.dom.minidom
 
 import pytest
-from harness import answers, run
+from harness import ROOT, answers, run
 
 pytestmark = [pytest.mark.usefixtures("cached_encoder"), pytest.mark.numeric]
 
@@ -105,3 +106,25 @@ def test_eval_runs_live_and_replays(endpoint, questions, tmp_path):
     assert table["note"].startswith("Measured")
     assert xml.dom.minidom.parse(str(tmp_path / "p.svg")).getElementsByTagName("polyline")
     assert "Replayed: no model was run" in run("eval", tmp_path / "o.jsonl").stdout
+
+
+def test_a_left_out_set_is_ranked_by_what_holds_within_the_others(tmp_path):
+    """In each set, thinking helps with the questions that have more numbers. Across the sets, the opposite holds."""
+    for name in ["intent", "outcomes", "everyday", "out"]:
+        (tmp_path / name).mkdir()
+    (tmp_path / "intent/a.jsonl").write_text('{"text": "Add two numbers", "category": "math"}')
+    (tmp_path / "everyday/a.jsonl").write_text('{"text": "Hello"}')
+    shutil.copy(ROOT / "models/fast/subject.safetensors", tmp_path / "out")
+    for name, fewest, gains in [("apples", 0, (8, 10)), ("boats", 12, (0, 2)), ("coins", 4, (2, 8))]:
+        rows = []
+        for index in range(2000):
+            more = index % 2
+            text = f"Sum the {name}: " + " ".join(["7"] * (fewest + 3 * more))
+            rows.append({"prompt": text, "off_correct": index // 2 % 10 >= gains[more], "on_correct": True})
+        lines = [json.dumps({**row, "split": "train"}) for row in rows]
+        (tmp_path / f"outcomes/{name}.jsonl").write_text("\n".join(lines))
+    done = run("train", tmp_path, "--out", tmp_path / "out", "--only", "reasoning", "--leave-out", "--json")
+    assert done.returncode == 0, done.stderr
+    [coins] = [row for row in json.loads(done.stdout)["rows"] if row["data_set"] == "coins"]
+    assert (coins["split"], coins["rows"], coins["trained_on"]) == ("all", 2000, None)
+    assert coins["left_out"] == pytest.approx(0.65)  # The best order: the half that has 80% of the gain goes first.
