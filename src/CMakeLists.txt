@@ -49,7 +49,7 @@ reckon_library(rollouts fleet audit store)
 reckon_library(schedule config)
 
 reckon_library(analysis reasoning guards rules)
-reckon_library(cluster tenants schedule)
+reckon_library(cluster tenants schedule reasoning)
 
 reckon_library(request analysis cluster rollouts telemetry)
 

@@ -2,6 +2,7 @@
 
 #include "admin/api.h"
 #include "admin/dashboard.h"
+#include "admin/quality.h"
 #include "json/writer.h"
 
 namespace reckon::admin {
@@ -21,7 +22,10 @@ std::string_view encoder_status(const request::Snapshot& snapshot) {
 
 telemetry::ScrapeValues Admin::levels() {
   const auto snapshot = router_.snapshot();
-  telemetry::ScrapeValues levels{.connections = status_().connections,
+  telemetry::ScrapeValues levels{.qualities = scrape_qualities(router_),
+                                 .max_loss = snapshot->config.reasoning.max_loss,
+                                 .comparing = router_.background.taken(),
+                                 .connections = status_().connections,
                                  .buffered_bytes = router_.buffered.used(),
                                  .audit_records_lost = router_.audit.lost(),
                                  .encoder_ready = encoder_status(*snapshot) == "ready",

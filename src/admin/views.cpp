@@ -1,5 +1,6 @@
 #include "admin/views.h"
 
+#include "admin/quality.h"
 #include "rollouts/assignment.h"
 
 namespace reckon::admin {
@@ -11,6 +12,7 @@ using request::Router;
 void overview(Router& router, Writer& out) {
   const auto snapshot = router.snapshot();
   if (const auto share = snapshot->config.reasoning.share) out.field("share", *share);
+  if (const auto max_loss = snapshot->config.reasoning.max_loss) out.field("max_loss", *max_loss);
   out.field("now", std::chrono::system_clock::now().time_since_epoch() / 1s)
       .field("config", snapshot->config.version)
       .field("shadow", snapshot->config.shadow)
@@ -144,6 +146,7 @@ void decisions(Router& router, Writer& out) {
 
 constexpr View kViews[] = {
     {"overview", "Savings, and the last hour in periods of five seconds", overview},
+    {"quality", "The accuracy that each tenant has lost on each model, and the tokens that this saved", write_quality},
     {"fleet", "Each replica's state, load and cache", fleet},
     {"tenants", "Each tenant's use, limits and guard findings", tenants},
     {"rollouts", "Each rollout's weight, and how its canary compares with the other traffic", rollouts},

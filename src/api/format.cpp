@@ -25,7 +25,8 @@ const Format& format_of(Api api) {
     case Api::kResponses: return kResponsesFormat;
     case Api::kMessages: return kMessagesFormat;
     case Api::kOther:
-    case Api::kModels: break;
+    case Api::kModels:
+    case Api::kFeedback: break;
   }
   return kUnknownFormat;
 }

@@ -15,6 +15,7 @@ constexpr Route kRoutes[] = {
     {"POST", "/v1/responses/*/cancel", "responses_cancel", Api::kResponses, BodyKind::kNone},
     {"GET", "/v1/models", "models", Api::kModels, BodyKind::kNone},
     {"GET", "/v1/models/*", "models", Api::kModels, BodyKind::kNone},
+    {"POST", "/reckon/feedback", "feedback", Api::kFeedback},
     {"POST", "/v1/chat/completions/batch", "chat_batch", Api::kOther, BodyKind::kJson, false, true},
     {"POST", "/cohere/v2/chat", "cohere_chat", Api::kOther, BodyKind::kJson, false, true},
     {"POST", "/inference/v1/generate", "generate", Api::kOther, BodyKind::kJson, false, true},
@@ -76,7 +77,7 @@ Result<RouteMatch> match_route(std::string_view method, std::string_view target)
   for (const Route& route : kRoutes) {
     const auto id = match_path(route, path);
     if (id && method == route.method) return RouteMatch{&route, percent_decoded(*id)};
-    if (id && method == kPreflight.method && (id->empty() || route.api != Api::kModels))
+    if (id && method == kPreflight.method && route.api != Api::kFeedback && (id->empty() || route.api != Api::kModels))
       return RouteMatch{&kPreflight, ""};
   }
   if (const std::string allowed = allowed_methods(target); !allowed.empty()) {

@@ -8,7 +8,7 @@
 
 namespace reckon::api {
 
-enum class Api : uint8_t { kChat, kCompletions, kResponses, kMessages, kOther, kModels };
+enum class Api : uint8_t { kChat, kCompletions, kResponses, kMessages, kOther, kModels, kFeedback };
 enum class BodyKind : uint8_t { kJson, kForm, kNone };
 
 constexpr std::string_view kSglangGenerate = "/generate";
@@ -21,6 +21,8 @@ struct Route {
   BodyKind body = BodyKind::kJson;
   bool takes_switch = false;  // It generates through a chat template.
   bool generates = false;     // Of Api::kOther: it writes text, where the rest only read some.
+
+  [[nodiscard]] bool is_answered_by_reckon() const { return api == Api::kModels || api == Api::kFeedback; }
 };
 
 struct RouteMatch {

@@ -30,6 +30,15 @@ bool changes_sampling(Value body) {
          (choice.is_set() && !choice.equals("auto") && !choice.equals("none"));
 }
 
+// The client runs these tools itself. Any other kind, such as web search, may be run by the server.
+bool has_only_clients_tools(Value body) {
+  for (const Value tool : body["tools"].items()) {
+    const Value type = tool["type"];
+    if (type.is_set() && !type.equals("function") && !type.equals("custom")) return false;
+  }
+  return !body["mcp_servers"].has_children() && !body["web_search_options"].is_set();
+}
+
 void read_adapters(View& view, Value path) {
   if (path.is_string()) view.adapters.push_back(path.string());
   for (const Value one : path.items()) {
@@ -40,6 +49,8 @@ void read_adapters(View& view, Value path) {
 void read_needs(View& view, Value body) {
   view.has_documents = body["documents"].has_children();
   view.changes_sampling = changes_sampling(body);
+  view.is_repeatable = has_only_clients_tools(body) && !view.runs_in_background && !body["conversation"].is_set() &&
+                       number_in(body["n"]).value_or(1) == 1 && !body["kv_transfer_params"].is_set();
   read_adapters(view, body["lora_path"]);
   view.has_tools =
       (body["tools"].has_children() || body["functions"].has_children()) && !body["tool_choice"].equals("none");

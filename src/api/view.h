@@ -39,6 +39,8 @@ struct View {
   bool changes_sampling = false;    // In a way that Anthropic's models refuse while they think.
   bool prefilled = false;           // The model is to go on from the client's own last words.
   bool can_ask_for_usage = false;   // Its stream would carry no usage, and asking changes nothing else.
+  // It asks for one reply, and asking again changes nothing: the server runs no tool, and adds to no conversation.
+  bool is_repeatable = true;
   // Set if the client chose its own reasoning: "off", "on", an effort, or "" where that cannot be told.
   std::optional<std::string> client_reasoning;
   std::vector<Segment> segments;

@@ -85,6 +85,7 @@ void write_choices(json::Writer& line, const Decision& d) {
   if (d.cost > 0) line.field("gain", rounded(d.gain)).field("cost", std::round(d.cost));
   if (d.price > 0) line.field("price", rounded(d.price));
   if (d.price_factor > 1) line.field("price_factor", rounded(d.price_factor));
+  if (d.risk) line.field("risk", rounded(*d.risk));
   text_if_any("reasoning", d.reasoning);
   if (d.why != Why::kNoTemplate) line.field("why", name_of(d.why));
   if (!d.signals.empty()) write_signals(line, d.signals);
@@ -106,6 +107,7 @@ std::string format_record(const Decision& d) {
   line.field("attempts", d.call().attempts).field("status", d.status).field("outcome", name_of(d.outcome));
   write_usage(line, d.call().usage);
   if (d.call().first_token) line.field("first_token_ms", rounded(seconds(*d.call().first_token) * 1000));
+  if (!d.comparison.empty()) line.field("comparison", d.comparison);
   if (d.calls.size() > 1) write_calls(line, d.calls);
   return line.field("duration_ms", rounded(seconds(d.duration) * 1000)).end_object().take();
 }

@@ -64,6 +64,7 @@ struct ServeOptions {
   bool demo = false;
   bool traffic = false;
   bool shadow = false;
+  std::optional<double> max_loss;
 };
 int serve(const ServeOptions& options);
 
@@ -127,6 +128,10 @@ struct EvalOptions {
   CollectOptions examine;
   std::string outcomes = "outcomes.jsonl";
   std::string plot;
+  bool online = false;
+  std::optional<double> max_loss;
+  bool drafts = false;
+  size_t seeds = 10;
   size_t rows = SIZE_MAX;
   size_t threads = 0;  // 0: every core.
   bool json = false;

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "cli/collect_options.h"
 #include "cli/commands.h"
+#include "learn/online_replay.h"
 #include "learn/replay.h"
 
 namespace reckon::cli {
@@ -11,6 +12,8 @@ namespace reckon::cli {
 int eval(const EvalOptions& options) {
   config::Config config = options.config.empty() ? config::Config() : config::load(options.config);
   if (!options.profile.empty()) config.classifier.profile = options.profile;
+  if (options.max_loss) config.reasoning.max_loss = options.max_loss;
+  config.reasoning.drafts = config.reasoning.drafts || options.drafts;
   const analysis::Models models = analysis::Models::await(config, options.threads);
   if (config.classifier.use_encoder && models.classifier->encoder().state() != classify::EncoderState::kReady)
     return 1;  // The log says why.
@@ -25,6 +28,12 @@ int eval(const EvalOptions& options) {
     if (!table.rows.empty()) File::append_to("-").write(options.json ? table.json() : table.text());
     found_any = found_any || !table.rows.empty();
   };
+  if (options.online) {
+    print(learn::replay_online(evaluation, options.seeds));
+    if (found_any) return 0;
+    fail(Fault::kBadInput, "there are no pairs of answers in " + options.data, "",
+         "name a file of outcomes or of drafts, or a folder of such files");
+  }
   if (wants("subject")) print(learn::evaluate_subject(evaluation));
   if (wants("pii")) print(learn::evaluate_pii(evaluation));
   if (wants("injection")) print(learn::evaluate_injection(evaluation));

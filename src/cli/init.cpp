@@ -13,6 +13,8 @@ namespace {
 constexpr std::string_view kRest = R"(
 reasoning:
   mode: auto                      # auto | always | never | category | passthrough
+  max_loss: 1                     # Save as much thinking as loses at most one point of accuracy
+  # drafts: auto                  # Answer without thinking first, where that pays
 guards:
   pii: {action: flag}             # off | flag | mask | block
   injection: {action: flag}       # off | flag | block

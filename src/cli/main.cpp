@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/manual.h"
+#include "config/reasoning.h"
 #include "hub/hub.h"
 
 namespace reckon::cli {
@@ -39,6 +40,12 @@ CLI::Option* add_fleet(CLI::App& command, FleetOptions& options) {
                             "A replica's URL, in place of the file's models; repeatable");
 }
 
+CLI::Option* add_max_loss(CLI::App& command, std::optional<double>& points, const std::string& help) {
+  return command.add_option_function<double>(
+                    "--max-loss", [&points](double given) { points = given; }, help)
+      ->check(CLI::Range(0.0, config::kMostMaxLoss));
+}
+
 void add_serve(CLI::App& app, ServeOptions& options, int& exit_code) {
   CLI::App& command = *app.add_subcommand("serve", "Route requests to a fleet of replicas");
   CLI::Option* backend = add_fleet(command, options.fleet);
@@ -51,6 +58,7 @@ void add_serve(CLI::App& app, ServeOptions& options, int& exit_code) {
   command.add_option("--audit", options.audit, "A file for one line per request; - is standard output");
   add_threads(command, options.threads, "Network threads (default: one per core, up to 4)");
   command.add_flag("--shadow", options.shadow, "Record decisions without applying them; nothing is masked or blocked");
+  add_max_loss(command, options.max_loss, "Save as much thinking as loses at most this many points of accuracy");
   command.add_option("--ext-proc", options.ext_proc, "HOST:PORT on which to be Envoy's external processor too");
   command.footer("Example: reckon serve --backend http://10.0.0.1:8000 --backend http://10.0.0.2:8000");
   command.callback([&] { exit_code = serve(options); });
@@ -181,6 +189,15 @@ void add_eval(CLI::App& app, EvalOptions& options, int& exit_code) {
   command.add_option("--outcomes", options.outcomes, "With --endpoint: where the answers are kept, and resumed from")
       ->capture_default_str();
   command.add_option("--plot", options.plot, "An SVG file for accuracy against tokens");
+  CLI::Option* online = command.add_flag(
+      "--online", options.online, "Run the reasoning loop over recorded pairs of answers, as if they were traffic");
+  add_max_loss(command, options.max_loss, "With --online: the points of accuracy that may be lost (default: 1)")
+      ->needs(online);
+  command.add_flag("--drafts", options.drafts, "With --online: use drafts where they pay")->needs(online);
+  command.add_option("--seeds", options.seeds, "With --online: how many runs, each in an order of its own")
+      ->check(CLI::Range(1, 1000))
+      ->capture_default_str()
+      ->needs(online);
   add_json(command, options.json);
   add_threads(command, options.threads, "Encoder threads (default: every core)");
   command.footer("Example: reckon eval --data my-data --only pii");

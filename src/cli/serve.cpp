@@ -30,6 +30,7 @@ config::Config configure(const ServeOptions& options, const std::vector<Url>& si
   if (!options.ext_proc.empty()) config.envoy.listen = parse_host_port(options.ext_proc).or_throw();
   if (!options.audit.empty()) config.audit.path = options.audit;
   if (options.threads > 0) config.threads = options.threads;
+  if (options.max_loss) config.reasoning.max_loss = options.max_loss;
   config.shadow = config.shadow || options.shadow;
   return config;
 }

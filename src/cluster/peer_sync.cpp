@@ -30,7 +30,11 @@ double news_of(double total, double before, double spent) { return std::min(tota
 }  // namespace
 
 PeerSync::PeerSync(LocalState local, config::SharedStore settings, net::TlsContext tls)
-    : local_(std::move(local)), settings_(std::move(settings)), tls_(std::move(tls)), id_(random_hex(8)) {
+    : local_(std::move(local)),
+      settings_(std::move(settings)),
+      tls_(std::move(tls)),
+      id_(random_hex(8)),
+      learning_(local_.reasoning, local_.overrides, key(""), id_) {
   local_.prompts_sent.set_open(true);
   local_.responses_stored.set_open(true);
   thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
@@ -61,6 +65,7 @@ void PeerSync::run(const std::stop_token& stop) {
     if (!is_up_ || rounds_ % kRoundsPerOverrides == 0 || stop.stop_requested()) sync_overrides(*valkey);
     sync_outboxes(*valkey);
     sync_reports(*valkey);
+    learning_.sync(*valkey, *local_.config());
   };
   for (bool is_last = false; !is_last; std::this_thread::sleep_for(is_up_ ? kBetweenRounds : kBetweenAttempts)) {
     is_last = stop.stop_requested();
@@ -81,8 +86,8 @@ void PeerSync::run(const std::stop_token& stop) {
 std::string PeerSync::own_report() {
   json::Writer out;
   out.begin_object().field("round", ++rounds_).key("use").begin_object();
-  const auto tenancy = local_.tenancy();
-  for (const config::Tenant& tenant : tenancy->tenants) {
+  const auto config = local_.config();
+  for (const config::Tenant& tenant : config->tenancy.tenants) {
     const Use use = local_.quotas.own_use(tenant, Clock::now());
     if (use.requests == 0) continue;
     out.array(tenant.name, std::array{use.requests, use.tokens, static_cast<double>(use.open), use.spent_requests,
@@ -146,8 +151,8 @@ void PeerSync::take_reports() {
       loads[parse_number<uint64_t>(replica.string()).value_or(0)] += static_cast<uint32_t>(load.integer().value_or(0));
     }
   }
-  const auto tenancy = local_.tenancy();
-  for (const config::Tenant& tenant : tenancy->tenants) {
+  const auto config = local_.config();
+  for (const config::Tenant& tenant : config->tenancy.tenants) {
     const auto own = news.find(tenant.name);
     local_.quotas.take_others_use(tenant, own != news.end() ? own->second : Use(), is_up_ ? alive : 0, now);
   }

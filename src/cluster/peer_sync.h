@@ -6,6 +6,7 @@
 
 #include "base/lru.h"
 #include "base/text.h"
+#include "cluster/learning_sync.h"
 #include "cluster/peer_outbox.h"
 #include "config/config.h"
 #include "net/tls.h"
@@ -18,13 +19,14 @@ namespace reckon::cluster {
 
 // The parts of this router's state that the others are told of, and add to.
 struct LocalState {
-  std::function<std::shared_ptr<const config::Tenancy>()> tenancy;
+  std::function<std::shared_ptr<const config::Config>()> config;
   tenants::Quotas& quotas;
   schedule::Dispatcher& dispatcher;
   store::OperatorOverrides& overrides;
   TenantLru<uint64_t>& response_owners;
   PeerOutbox& prompts_sent;
   PeerOutbox& responses_stored;
+  reasoning::Memory& reasoning;
 };
 
 class PeerSync {
@@ -64,6 +66,7 @@ class PeerSync {
   std::mutex tls_mutex_;
   net::TlsContext tls_;
   std::string id_;
+  LearningSync learning_;
   uint64_t rounds_ = 0;
   std::map<std::string, Peer> peers_;
   std::array<std::string, 2> read_up_to_{"0", "0"};  // In the streams of prompts and of owners.

@@ -46,6 +46,7 @@ void check_names(const Config& config) {
     if (!models.empty() && !is_exact)
       fail(Fault::kBadConfig, model.place, "there is no such model", suggest(model.name, models));
   };
+  check_model(config.reasoning.judge);
   const std::vector<std::string> tenants = config.tenancy.names();
   for (const Rule& rule : config.rules) {
     check_model(rule.model);
@@ -285,6 +286,7 @@ Config parse(const std::string& text, const std::string& path) {
   config.scheduling.is_shared = config.tenancy.tenants.size() > 1;
   read_audit(root["audit"], folder, config.audit);
   read_path(root["state"], folder, config.state_path);
+  config.names_state_path = root["state"].is_set();
   read_neighbours(root, folder, config);
   return config;
 }

@@ -105,6 +105,7 @@ struct Config {
   Prompts prompts;
   std::vector<Rollout> rollouts;
   std::string state_path = "reckon-state.json";
+  bool names_state_path = false;
   Envoy envoy;
   bool mimics_vsr = false;
   Kubernetes kubernetes;

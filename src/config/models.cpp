@@ -25,7 +25,7 @@ void read_replicas(const Node& list, std::string_view pool, Model& model) {
 
 Model read_model(const Node& node, const Families& families, const Servers& servers) {
   node.allow({"name", "family", "server", "replicas", "pools", "api_key", "fallback", "context", "tools", "images",
-              "budget", "kv_events"});
+              "budget", "compare", "kv_events"});
   Model model;
   node["name"].read(model.name);
   if (model.name == kAutoModel)
@@ -35,6 +35,7 @@ Model read_model(const Node& node, const Families& families, const Servers& serv
   node["context"].read(model.context, 1, kLongestContext);
   if (node["tools"].is_set()) model.tools = node["tools"].flag();
   if (node["images"].is_set()) model.images = node["images"].flag();
+  if (node["compare"].is_set()) model.compares = node["compare"].flag();
   node["budget"].read(model.sets_budget);
   model.kv_events = read_kv_events(node["kv_events"]);
   read_replicas(node["replicas"], kDefaultPool, model);

@@ -41,6 +41,7 @@ struct Model {
   std::optional<bool> tools;
   std::optional<bool> images;
   bool sets_budget = false;
+  std::optional<bool> compares;  // Unset: yes, unless it is hosted.
   KvEvents kv_events;
 
   // False if it is there already.

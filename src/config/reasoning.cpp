@@ -88,8 +88,8 @@ Guards Rule::adjust(Guards guards) const {
 }
 
 Reasoning read_reasoning(const Node& node) {
-  node.allow(
-      {"mode", "price", "share", "categories", "override_client", "min_output_tokens", "holdout", "saturation_factor"});
+  node.allow({"mode", "price", "share", "categories", "override_client", "min_output_tokens", "holdout",
+              "saturation_factor", "max_loss", "compare", "drafts", "judge"});
   Reasoning reasoning;
   if (node["mode"].is_set()) reasoning.mode = read_mode(node["mode"]);
   if (const Node& price = node["price"]; price.is_set() && is_letter(price.text()[0])) {
@@ -102,6 +102,10 @@ Reasoning read_reasoning(const Node& node) {
   if (reasoning.share && node["price"].is_set()) node["share"].reject("`share` sets the price", "keep one of the two");
   for (const Node& row : node["categories"].members())
     reasoning.categories.push_back({{row.key(), row.place()}, row.flag()});
+  if (node["max_loss"].is_set()) node["max_loss"].read(reasoning.max_loss.emplace(), 0, kMostMaxLoss);
+  node["compare"].read(reasoning.compare, 0.001, 1);
+  if (node["drafts"].is_set()) reasoning.drafts = node["drafts"].choice({"off", "false", "auto"}) == 2;
+  reasoning.judge = mention(node["judge"]);
   node["override_client"].read(reasoning.override_client);
   node["min_output_tokens"].read(reasoning.min_output_tokens, 0, kMany);
   node["holdout"].read(reasoning.holdout, 0, 0.5);

@@ -15,6 +15,8 @@ constexpr double kFrugalPrice = 12;
 constexpr double kBalancedPrice = 6;
 constexpr double kThoroughPrice = 2;
 
+constexpr double kMostMaxLoss = 100;
+
 // A name from the file that can be checked only once the models are loaded.
 struct Mention {
   std::string name;
@@ -32,6 +34,11 @@ struct Reasoning {
   std::optional<double> share;  // Of requests that should think. The price then follows the traffic.
   std::vector<Row> categories = {
       {{"math"}, true}, {{"physics"}, true}, {{"chemistry"}, true}};  // The last match counts.
+  std::optional<double>
+      max_loss;  // In points of accuracy. It starts the loop, which then decides in place of the price.
+  double compare = 0.05;
+  bool drafts = false;
+  Mention judge;  // Empty: the model that is judged.
   bool override_client = false;
   size_t min_output_tokens = 1024;
   double holdout = 0;

@@ -37,8 +37,15 @@ constexpr std::pair<std::string_view, std::string_view> kWhys[] = {
     {"keeps_cache", "A change of mode would lose more of the conversation's cache than it is worth."},
     {"held_out", "It keeps the model's default, so that the saving can be measured."},
     {"sampling", "This model refuses to think with the request's sampling settings or forced tool."},
+    {"warming_up", "Too few requests have been compared yet, so it gets the model's default mode and is compared too."},
+    {"max_loss", "The loop decided, by how likely thinking is to change the answer and how much loss is allowed."},
+    {"new_wording", "It is worded like few requests that have been compared, so it thinks and is compared."},
+    {"draft", "It is asked without thinking first, and that draft is served if it is safe enough."},
+    {"draft_rejected", "Its draft was not safe enough to serve, so it was asked again with thinking."},
+    {"runaway", "Its thinking kept repeating itself, so it was asked again without thinking."},
+    {"not_compared", "The loop may not ask this request twice, so the model's default stays."},
 };
-static_assert(std::size(kWhys) == static_cast<size_t>(Why::kSampling) + 1);
+static_assert(std::size(kWhys) == static_cast<size_t>(Why::kNotCompared) + 1);
 
 }  // namespace
 
@@ -64,6 +71,7 @@ std::string_view name_of(Outcome outcome) {
     case Outcome::kRefused: return "refused";
     case Outcome::kReplicaError: return "replica_error";
     case Outcome::kStreamBroken: return "stream_broken";
+    case Outcome::kStopped: return "stopped";
   }
   return "";
 }

@@ -35,10 +35,18 @@ enum class Why : uint8_t {
   kFollowUp,
   kKeepsCache,
   kHeldOut,
-  kSampling
+  kSampling,
+  kWarmingUp,
+  kMaxLoss,
+  kNewWording,
+  kDraft,
+  kDraftRejected,
+  kRunaway,
+  kNotCompared
 };
 
-enum class Outcome : uint8_t { kClientLeft, kAnswered, kRefused, kReplicaError, kStreamBroken };
+// The last is for calls only: Reckon had no more use for the reply.
+enum class Outcome : uint8_t { kClientLeft, kAnswered, kRefused, kReplicaError, kStreamBroken, kStopped };
 
 struct Usage {
   std::optional<int64_t> input;
@@ -82,6 +90,7 @@ struct CallRecord {
   bool thinks = false;
 
   std::string replica;
+  ReplicaId replica_id{};
   std::vector<std::string> tried;  // Before that one.
   std::string_view picked_by;
   size_t predicted_tokens = 0;  // Of the prompt, and of those the cached ones.
@@ -93,6 +102,12 @@ struct CallRecord {
   Usage usage;
   size_t events = 0;                    // Of a stream.
   std::optional<Duration> first_token;  // From the request's arrival.
+
+  // As the replica counted them, or else a token for each event of its stream.
+  [[nodiscard]] std::optional<double> output_tokens() const {
+    return usage.output || events > 0 ? std::optional(static_cast<double>(usage.output.value_or(events)))
+                                      : std::nullopt;
+  }
 };
 
 struct Decision {
@@ -123,9 +138,11 @@ struct Decision {
   float gain = 0;       // Predicted, as is the cost in tokens.
   float cost = 0;
   float price = 0;
-  float price_factor = 1;    // What a saturated fleet made of the price.
-  float saved_estimate = 0;  // Tokens, against the model's default.
-  bool is_compared = false;  // It was decided or held out, by chance.
+  float price_factor = 1;       // What a saturated fleet made of the price.
+  std::optional<float> risk;    // The loop's prediction that thinking would improve the answer.
+  std::string_view comparison;  // How it ended, if the request was chosen for one.
+  float saved_estimate = 0;     // Tokens, against the model's default.
+  bool is_compared = false;     // It was decided or held out, by chance.
   std::vector<SignalRecord> signals;
   GuardRecord guards;
 

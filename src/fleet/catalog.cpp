@@ -97,6 +97,7 @@ void Catalog::add(const config::Config& config, std::span<const Offer> offers) {
     model.pools[offer.replica->id] = offer.pool;
     model.dialects[offer.replica->id] = dialect;
     model.sets_budget = model.sets_budget || (offer.entry->sets_budget && !server.budget.empty());
+    model.compares = model.compares && offer.entry->compares.value_or(!server.is_hosted);
     if (!model.family.has_switch()) model.family = dialect->family;
   }
   models_.push_back(std::move(model));

@@ -48,6 +48,7 @@ struct Model {
   std::optional<bool> tools;
   std::optional<bool> images;
   bool sets_budget = false;  // Thinking gets a budget, on the replicas that take one.
+  bool compares = true;      // The reasoning loop may ask it again. Not by default if any replica is hosted.
   config::KvEvents kv_events;
   std::map<ReplicaId, std::string> pools;
   std::map<ReplicaId, std::shared_ptr<const Dialect>> dialects;

@@ -3,14 +3,13 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "reasoning/loop/controller.h"
 
 namespace reckon::reasoning {
 namespace {
 
 using config::ReasoningMode;
 
-// A replica reads about this many prompt tokens for the price of writing one.
-constexpr double kPromptTokensPerToken = 10;
 // A score this many times the price gets the family's full effort, and its tiers share the range below.
 constexpr double kFullEffortRatio = 1.5;
 
@@ -24,7 +23,7 @@ size_t level_for(const config::Family& family, double score, double price) {
 // With the switch at the head of the template, a flip must also pay for reading the whole conversation again.
 bool is_worth_a_flip(const ChoiceInputs& inputs, const classify::Prediction& prediction, size_t level, double price) {
   if ((level > 0) == (*inputs.earlier->level > 0)) return false;
-  const double lost = static_cast<double>(inputs.view.prompt_tokens) / kPromptTokensPerToken;
+  const double lost = static_cast<double>(inputs.view.prompt_tokens) / kReadPerWritten;
   const double surplus = prediction.tokens * (prediction.score() / price - 1);
   return std::abs(surplus) > lost;
 }
@@ -37,15 +36,14 @@ std::optional<size_t> fixed_budget_of(const config::Family& family) {
   return std::nullopt;
 }
 
-// In `auto`, only the rows that the operator wrote count.
+}  // namespace
+
 bool is_by_table(const config::Reasoning& settings, ReasoningMode mode, const classify::Subject& subject) {
   return mode == ReasoningMode::kCategory ||
          std::ranges::any_of(settings.categories, [&](const config::Reasoning::Row& row) {
            return !row.category.place.empty() && fold_name(row.category.name) == fold_name(subject.name);
          });
 }
-
-}  // namespace
 
 bool table_says(const config::Reasoning& settings, const classify::Subject& subject) {
   const std::string wanted = fold_name(subject.name);

@@ -40,6 +40,8 @@ Choice choose_by_reading(const ChoiceInputs& inputs, const classify::Reading& re
 
 // For a text on its own.
 bool is_worth_thinking(const config::Reasoning& settings, const classify::Reading& reading);
+// In `auto`, only the rows that the operator wrote count.
+bool is_by_table(const config::Reasoning& settings, config::ReasoningMode mode, const classify::Subject& subject);
 bool table_says(const config::Reasoning& settings, const classify::Subject& subject);
 
 // A limit on the thinking, which leaves room for the answer.

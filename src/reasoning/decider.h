@@ -5,7 +5,7 @@
 #include "api/request_body.h"
 #include "classify/pending_classification.h"
 #include "fleet/catalog.h"
-#include "reasoning/memory.h"
+#include "reasoning/loop_request.h"
 
 namespace reckon::reasoning {
 
@@ -15,6 +15,7 @@ class ReasoningDecider {
     const config::Config& config;
     config::ReasoningMode mode;
     const fleet::Model& model;
+    const store::OperatorOverrides& overrides;
     uint64_t random;
     bool is_dry_run;
     std::optional<double> price;  // In place of the configured one.
@@ -41,15 +42,27 @@ class ReasoningDecider {
   [[nodiscard]] const std::string& label() const { return label_; }
   [[nodiscard]] bool thinks() const { return thinks_; }
 
+  // Null unless the reasoning loop has planned this request, for the model that it is going to.
+  [[nodiscard]] LoopRequest* in_loop() const { return in_loop_.get(); }
+  [[nodiscard]] size_t output_limit() const { return output_limit_; }
+  // For a request whose plan is a draft. If the draft will not do, the decision becomes one to think.
+  bool accepts_draft(const api::ReplyContent* draft, const config::Family& family, Decision& decision);
+
   void release_text() { classification_.reset(); }
   void remember_response(std::string_view id) const;
+  // Once the request has been answered.
   void learn(const Decision& decision) const;
+  void limit_estimate(Decision& decision) const;
 
  private:
   [[nodiscard]] TenantLru<EarlierDecision>::Key key_of(uint64_t conversation) const {
     return {owner_.tenant, Random::mix(conversation ^ owner_.salt), owner_.salt};
   }
   void set_price(const Terms& terms, Decision& decision);
+  Choice choose_in_loop(const Terms& terms, const ChoiceInputs& inputs, const std::optional<Choice>& settled,
+                        Decision& decision);
+  void apply(const Choice& choice, const config::Family& family, const std::optional<std::string>& clients_choice,
+             Decision& decision);
   void settle(const Terms& terms, Choice choice, const api::View& view,
               const std::optional<std::string>& clients_choice, Decision& decision);
 
@@ -60,6 +73,8 @@ class ReasoningDecider {
   std::optional<EarlierDecision> earlier_;
   std::optional<double> price_;
   float cost_factor_ = 1;
+  std::unique_ptr<LoopRequest> in_loop_;
+  size_t output_limit_;
   EarlierDecision outcome_{};
   Switch edit_;
   std::string label_;

@@ -33,6 +33,7 @@ float ThinkingCostStats::cost_factor(const Key& key) {
 void ThinkingCostStats::learn_cost(const Key& key, float predicted, float actual) {
   if (actual < kFewestThinkingTokens) return;
   const std::lock_guard lock(mutex_);
+  ++at(key).replies;
   double& log_factor = at(key).log_factor;
   log_factor = std::clamp(log_factor + kLearningRate * std::log(actual / predicted), std::log(kLeastFactor),
                           std::log(kMostFactor));
@@ -54,6 +55,23 @@ double ThinkingCostStats::price_for_share(const Key& key, float score, double sh
   for (; bin > 0 && stats.scores[bin] < wanted; --bin) wanted -= stats.scores[bin];
   return kLeastScore * std::exp2((static_cast<double>(bin) + 1 - wanted / std::max<double>(stats.scores[bin], wanted)) /
                                  kBinsPerDoubling);
+}
+
+std::vector<ThinkingCostStats::Factor> ThinkingCostStats::factors() {
+  const std::lock_guard lock(mutex_);
+  std::vector<Factor> all;
+  for (const auto& [key, stats] : stats_) {
+    if (stats.replies > 0) all.push_back({key, stats.log_factor, stats.replies});
+  }
+  return all;
+}
+
+void ThinkingCostStats::take(const Factor& factor) {
+  const std::lock_guard lock(mutex_);
+  Stats& stats = at(factor.key);
+  if (factor.replies <= stats.replies || !std::isfinite(factor.log_factor)) return;
+  stats.log_factor = std::clamp(factor.log_factor, std::log(kLeastFactor), std::log(kMostFactor));
+  stats.replies = factor.replies;
 }
 
 void ThinkingCostStats::forget(TenantId tenant) {

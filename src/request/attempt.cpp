@@ -196,7 +196,8 @@ net::Task<ReplyEvent> Attempt::next_of_body() {
 
 void Attempt::take_facts(const api::ReplyFacts& facts) {
   if (request_.match.id.empty()) record().usage = facts.usage;  // Fetching a stored response spends no tokens.
-  if (!facts.response_id.empty()) request_.remember_response(facts.response_id, record().replica);
+  if (!facts.response_id.empty() && !terms_.is_background)
+    request_.remember_response(facts.response_id, record().replica);
 }
 
 void Attempt::end(const Problem& problem) {

@@ -22,6 +22,7 @@ class Attempt {
     api::Api api;
     bool hides_usage;  // Reckon asked for the stream's usage, and the client did not.
     bool needs_whole_reply;
+    bool is_background;
   };
 
   Attempt(Request& request, Terms terms, std::unique_ptr<schedule::Lease> lease,

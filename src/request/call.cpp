@@ -4,6 +4,18 @@ namespace reckon::request {
 
 net::Task<ReplyEvent> Call::take_first() { co_return *std::exchange(first_, std::nullopt); }
 
+void Call::end() {
+  attempt_.reset();
+  first_.reset();
+  claim_.reset();
+}
+
+void Call::stop() {
+  end();
+  Outcome& outcome = request_->decision.calls[index_].outcome;
+  if (outcome == Outcome::kClientLeft) outcome = Outcome::kStopped;
+}
+
 net::Task<ReplyEvent*> Call::read_ahead() {
   if (!first_) first_ = co_await attempt_->next();
   if (!claim_) claim_ = std::make_unique<ByteClaim>(request_->buffer());

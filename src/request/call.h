@@ -31,6 +31,11 @@ class Call {
   // that event. It is not the last if the reply passes limits.reply_buffer, or the buffer is full.
   net::Task<ReplyEvent*> read_ahead();
 
+  // Both close the connection if the reply has not ended, and complete the call's record. The second records that it
+  // was Reckon, and not the client, that had no more use for the reply.
+  void end();
+  void stop();
+
   // The request's headers, audit record and quota then go by this call. ReplyWriter::relay() calls it.
   void mark_as_answer() { request_->decision.answer_with(index_); }
 

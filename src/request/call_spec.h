@@ -24,6 +24,8 @@ struct CallSpec {
   bool is_relayed = false;
   // A reply that is not a stream fails if it is too large to hold, where otherwise it would come in pieces.
   bool needs_whole_reply = false;
+  // No client waits for it. It uses only spare capacity, on `replica` if that is set, and is not retried.
+  bool is_background = false;
 };
 
 }  // namespace reckon::request

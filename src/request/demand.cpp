@@ -29,6 +29,7 @@ schedule::Demand demand_of(const Request& request, const CallSpec& spec, const a
   demand.streams = view.streams;
   demand.thinks = request.decision.shadow && !spec.reasoning ? model.family.thinks_by_default : call.thinks;
   demand.output_limit = route.api == api::Api::kOther && !route.generates ? 1 : view.output_limit;
+  demand.is_background = spec.is_background;
   demand.is_dry_run = request.is_dry_run();
   return demand;
 }

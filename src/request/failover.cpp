@@ -9,6 +9,10 @@ namespace {
 
 using State = schedule::Placement::State;
 
+// A background call does not queue. It looks for spare capacity this often, for this long.
+constexpr Duration kBetweenLooks = 200ms;
+constexpr Duration kLongestLooking = 30s;
+
 Error no_capacity(const fleet::Model& model, State why) {
   const std::string what = "no replica can serve " + quote(model.name());
   if (why == State::kNoReplica)
@@ -46,7 +50,7 @@ Failover::Failover(Request& request, const Transport& transport, CallSpec spec)
       index_(request.decision.calls.size()),
       wakeup_(request.executor.new_wakeup()) {
   request.decision.calls.push_back({.purpose = spec_.purpose});
-  request.decision.answering_call = index_;
+  if (!spec_.is_background) request.decision.answering_call = index_;
   note_model();
 }
 
@@ -66,19 +70,24 @@ void Failover::note_model() {
 
 net::Task<Result<std::unique_ptr<schedule::Lease>>> Failover::pick_replica() {
   const Executor& executor = request_.executor;
+  const Instant began = executor.now();
   while (!request_.is_cancelled()) {
-    auto lease = std::make_unique<schedule::Lease>(request_.router.dispatcher, demand(), record().attempts == 0,
-                                                   wakeup_->waker(), executor.now());
+    if (spec_.is_background && request_.admission->was_forgotten()) break;
+    auto lease = std::make_unique<schedule::Lease>(request_.router.dispatcher, demand(),
+                                                   record().attempts == 0 && !spec_.is_background, wakeup_->waker(),
+                                                   executor.now());
     Instant check_again;
     schedule::Placement placement = lease->check(executor.now(), check_again);
     for (; placement.state == State::kQueued; placement = lease->check(executor.now(), check_again)) {
       co_await wakeup_->wait(check_again, request_.cancellation.get_token());
       if (request_.is_cancelled()) co_return client_left();
     }
-    if (placement.state != State::kPlaced) {
+    if (spec_.is_background && placement.state == State::kQueueFull && executor.now() < began + kLongestLooking) {
+      co_await wakeup_->wait(executor.now() + kBetweenLooks, request_.cancellation.get_token());
+    } else if (placement.state != State::kPlaced) {
       lease.reset();
       if (std::optional<Error> error = co_await move_on(placement.state)) co_return std::move(*error);
-    } else if (request_.admission->was_forgotten()) {
+    } else if (!spec_.is_background && request_.admission->was_forgotten()) {
       // A request that was waiting when its tenant was forgotten goes on as one that came afterwards.
       request_.admission->derive_cache_scope();
       if (!request_.stored_response().empty()) co_return no_such_response();
@@ -111,7 +120,7 @@ bool Failover::has_new_replicas() const {
   const config::Tenancy& tenancy = latest->config.tenancy;
   const bool is_known = request_.admission->has_tenant() ? tenancy.named(request_.decision.tenant_name) != nullptr
                                                          : tenancy.tenants.empty();
-  return is_known &&
+  return is_known && !spec_.plan.stays_on_model() &&
          std::ranges::any_of(latest->catalog_for(request_.decision.tenant).replicas(),
                              [&](const auto& entry) { return !catalog().replicas().contains(entry.first); });
 }
@@ -121,7 +130,9 @@ schedule::Demand Failover::demand() {
   demand.streams = demand.streams && (transport_.shows_replies() || !spec_.is_relayed);
   if (!transport_.offers_all())
     std::erase_if(demand.candidates, [&](ReplicaId id) { return !transport_.offers(catalog().replicas().at(id)); });
-  if (!request_.decision.shadow) {
+  if (spec_.is_background && spec_.replica)
+    std::erase_if(demand.candidates, [&](ReplicaId id) { return id != spec_.replica; });
+  if (!request_.decision.shadow && !spec_.is_background) {
     auto [policy, avoided] = request_.rollouts->route(spec_.plan.model(), demand.candidates, request_.decision);
     demand.policy = policy;
     demand.avoided = std::move(avoided);
@@ -140,6 +151,7 @@ void Failover::note_placement(const schedule::Placement& placement) {
   CallRecord& call = record();
   if (call.attempts > 0) call.tried.push_back(call.replica);
   call.replica = catalog().replicas().at(replica_).name;
+  call.replica_id = replica_;
   call.picked_by = schedule::kReasonNames[static_cast<size_t>(placement.reason)];
   call.predicted_tokens = placement.prompt_tokens;
   call.predicted_cached = placement.cached_tokens;
@@ -155,7 +167,7 @@ bool Failover::asks_for_usage() const {
   const bool is_needed =
       config().reasoning.mode != config::ReasoningMode::kPassthrough || request_.admission->has_tenant();
   return body().view().can_ask_for_usage && (transport_.shows_replies() || !spec_.is_relayed) &&
-         config().ask_for_usage.value_or(is_needed && !config().shadow);
+         config().ask_for_usage.value_or(is_needed && (!config().shadow || spec_.is_background));
 }
 
 std::unique_ptr<EditedBody> Failover::edit_body() {
@@ -166,9 +178,11 @@ std::unique_ptr<EditedBody> Failover::edit_body() {
     record().reasoning = is_written ? dialect.family.label(*level) : "";
   }
   const bool keeps_adapters = !spec_.plan.target().is_forced && !spec_.plan.has_fallen_back();
+  const tenants::CacheScope& scope = request_.admission->cache_scope();
+  const tenants::CacheScope without_response{scope.salt};
   auto edited = std::make_unique<EditedBody>(
-      body(), Edits{model, dialect, switch_, asks_for_usage(), request_.admission->cache_scope(), keeps_adapters,
-                    may_enable_thinking_});
+      body(), Edits{model, dialect, switch_, asks_for_usage(), spec_.is_background ? without_response : scope,
+                    keeps_adapters, may_enable_thinking_});
   offer_sample_prompt(*edited);
   return edited;
 }
@@ -189,21 +203,25 @@ Outbound Failover::outbound(const EditedBody& body) {
   const net::Head& head = request_.head();
   const api::Route& route = this->body().route();
   const bool is_clients_route = &route == &request_.route();
-  return {
-      *spec_.snapshot,
-      catalog().replicas().at(replica_),
-      model.name(),
-      is_clients_route ? head.method : route.method,
-      is_clients_route ? head.target : route.path,
-      headers_for_replica(head, request_.decision, request_.is_preflight() ? "" : model.dialect_of(replica_).api_key,
-                          !config().tenancy.tenants.empty()),
-      body.pieces(),
-      fallbacks()};
+  return {*spec_.snapshot,
+          catalog().replicas().at(replica_),
+          model.name(),
+          is_clients_route ? head.method : route.method,
+          is_clients_route ? head.target : route.path,
+          headers_for_replica(head, request_.decision, index_,
+                              request_.is_preflight() ? "" : model.dialect_of(replica_).api_key,
+                              !config().tenancy.tenants.empty()),
+          body.pieces(),
+          fallbacks()};
 }
 
 Attempt::Terms Failover::attempt_terms() const {
-  return {spec_.snapshot, index_, body().route().api, asks_for_usage(),
-          spec_.needs_whole_reply || request_.restores_masked_values()};
+  return {spec_.snapshot,
+          index_,
+          body().route().api,
+          asks_for_usage(),
+          spec_.needs_whole_reply || request_.restores_masked_values(),
+          spec_.is_background};
 }
 
 // The least loaded of those that a second attempt could go to.
@@ -240,7 +258,7 @@ std::unique_ptr<schedule::Lease> Failover::follow_proxy(const fleet::Replica& fa
 }
 
 bool Failover::should_retry(const Attempt& attempt, const ReplyHead& head, const EditedBody& body) {
-  if (request_.is_cancelled() || head.body != ReplyHead::Body::kWhole) return false;
+  if (request_.is_cancelled() || spec_.is_background || head.body != ReplyHead::Body::kWhole) return false;
   std::optional<Retry> retry;
   if (attempt.failure()) {
     retry = retry_after(*attempt.failure());

@@ -52,7 +52,7 @@ Result<FailoverPlan> FailoverPlan::make(const fleet::Catalog& catalog, Target ta
 }
 
 const fleet::Model* FailoverPlan::next_model() const {
-  if (target_.owner || target_.is_forced) return nullptr;
+  if (target_.owner || target_.is_forced || stays_) return nullptr;
   if (is_searching() && target_.model.empty()) {
     const auto next = std::ranges::find_if(
         catalog_->models(), [&](const fleet::Model& m) { return std::ranges::count(visited_, &m) == 0; });
@@ -66,7 +66,7 @@ const fleet::Model* FailoverPlan::next_model() const {
 
 schedule::Demand FailoverPlan::demand(size_t most_attempts) const {
   schedule::Demand demand{.needs_its_replica = target_.names_stored_response,
-                          .last_resort = !reached_any_ && next_model() == nullptr};
+                          .last_resort = !reached_any_ && !stays_ && next_model() == nullptr};
   if (tried_.size() >= (is_searching() ? kMostSearched : most_attempts)) return demand;
   demand.candidates = target_.owner ? std::vector{*target_.owner} : model().replicas;
   for (const ReplicaId replica : tried_) std::erase(demand.candidates, replica);

@@ -29,6 +29,7 @@ class FailoverPlan {
 
   [[nodiscard]] const Target& target() const { return target_; }
   [[nodiscard]] const fleet::Model& model() const { return *visited_.back(); }
+  [[nodiscard]] bool stays_on_model() const { return stays_; }
   [[nodiscard]] bool has_fallen_back() const { return visited_.size() > 1 && !is_searching(); }
 
   // Nobody remembers which replica holds the stored response, so each is asked until one does not answer 404.
@@ -42,6 +43,7 @@ class FailoverPlan {
   void try_again(ReplicaId replica);            // The attempt failed for a reason that is not the replica's.
   void mark_reached() { reached_any_ = true; }  // Replicas that are down could now only give a worse answer.
   bool move_to_next_model();
+  void stay_on_model() { stays_ = true; }
 
  private:
   static constexpr size_t kMostSearched = 64;
@@ -56,6 +58,7 @@ class FailoverPlan {
   std::vector<const fleet::Model*> visited_;
   std::vector<ReplicaId> tried_;
   bool reached_any_ = false;
+  bool stays_ = false;
 };
 
 }  // namespace reckon::request

@@ -52,15 +52,17 @@ std::string_view session_of(const net::Head& request, json::Value body) {
   return api::session_field(body);
 }
 
-net::HeaderBlock headers_for_replica(const net::Head& request, const Decision& decision, const std::string& api_key,
-                                     bool has_tenants) {
+net::HeaderBlock headers_for_replica(const net::Head& request, const Decision& decision, size_t call,
+                                     const std::string& api_key, bool has_tenants) {
   net::HeaderBlock headers;
   auto drop = api_key.empty() ? stays_behind : stays_behind_or_is_key;
   if (has_tenants) drop = stays_behind_for_tenants;
   const std::string traceparent = telemetry::traceparent_of(decision.trace);
   headers.forward(request,
                   [&](std::string_view name) { return drop(name) || (name == "traceparent" && !traceparent.empty()); });
-  headers.add("accept-encoding", "identity").add("x-request-id", decision.request_id);
+  // vLLM names its own request after this id, so one call must not have that of another.
+  headers.add("accept-encoding", "identity")
+      .add("x-request-id", call == 0 ? decision.request_id : concat(decision.request_id, "-", call + 1));
   if (!traceparent.empty()) headers.add("traceparent", traceparent);
   if (!api_key.empty()) headers.add("authorization", "Bearer " + api_key);
   return headers;

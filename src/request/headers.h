@@ -19,8 +19,8 @@ bool is_encoded(const net::Head& head);
 std::string_view session_of(const net::Head& request, json::Value body);
 
 // With an `api_key`, the client's own key is replaced. With tenants it is never passed on, nor are its priorities.
-net::HeaderBlock headers_for_replica(const net::Head& request, const Decision& decision, const std::string& api_key,
-                                     bool has_tenants);
+net::HeaderBlock headers_for_replica(const net::Head& request, const Decision& decision, size_t call,
+                                     const std::string& api_key, bool has_tenants);
 
 net::HeaderBlock headers_for_client(const net::Head& reply);
 

@@ -3,6 +3,7 @@
 #include "request/steps/admit.h"
 #include "request/steps/choose.h"
 #include "request/steps/content_check.h"
+#include "request/steps/feedback.h"
 #include "request/steps/read.h"
 
 namespace reckon::request {
@@ -17,6 +18,7 @@ net::Task<Prepared> prepare(Request& request, net::Downstream& client) {
 
   Result<std::string> bytes = co_await receive_body(request, client);
   if (!bytes) co_return request.refuse(bytes.error());
+  if (request.route().api == api::Api::kFeedback) co_return take_feedback(request, *bytes);
 
   // These steps take time in proportion to the body, so a large one takes them off the network thread.
   const std::unique_ptr<Wakeup> wakeup = request.executor.new_wakeup();

@@ -21,7 +21,15 @@ Request::Request(Router& shared, Executor& runs_on, Arrival given)
 }
 
 Request::~Request() {
-  if (is_dry_run()) return;
+  finish();
+  for (const CallRecord& call : decision.calls) {
+    if (&call != &decision.call() && !decision.shadow)
+      decision.saved_estimate -= static_cast<float>(call.output_tokens().value_or(0));
+  }
+}
+
+void Request::finish() {
+  if (is_dry_run() || std::exchange(is_finished, true)) return;
   if (!decision.calls.empty()) {
     decision.answer_with(decision.answering_call);
     decision.outcome = decision.call().outcome;
@@ -29,6 +37,7 @@ Request::~Request() {
   if (decision.status == Decision::kClientLeftStatus) decision.outcome = Outcome::kClientLeft;
   decision.duration = executor.now() - arrived;
   if (reasoning && !admission->was_forgotten()) reasoning->learn(decision);
+  if (reasoning) reasoning->limit_estimate(decision);
   if (rollouts) rollouts->record(decision, router.canary_analysis, router.overrides, router.audit);
   if (admission) admission->settle(&decision);
 }

@@ -1,5 +1,5 @@
 // What one client asked. prepare() fills it in, and the flow that answers it only reads it and adds to its record.
-// It is counted and audited when it is destroyed, however it ended.
+// It is counted and audited when it is destroyed, however it ended, and after any background calls.
 #pragma once
 
 #include "reasoning/decider.h"
@@ -11,6 +11,8 @@
 
 namespace reckon::request {
 
+class Upstream;
+
 // A request that will not be sent, and leaves no trace.
 struct DryRun {
   std::string tenant;  // Empty: the first.
@@ -19,7 +21,7 @@ struct DryRun {
 
 // What the server knows of a request before it has read the body.
 struct Arrival {
-  const net::Head& head;  // Must outlast the Request.
+  const net::Head& head;  // Must last until the client has been answered.
   uint64_t random;
   std::function<std::string()> peer{};  // Gives the client's IP address.
   std::optional<DryRun> dry_run{};
@@ -33,7 +35,7 @@ struct Request {
   ~Request();
 
   [[nodiscard]] const config::Config& config() const { return snapshot->config; }
-  [[nodiscard]] const net::Head& head() const { return arrival.head; }
+  [[nodiscard]] const net::Head& head() const { return kept_head ? *kept_head : arrival.head; }
   [[nodiscard]] const api::Route& route() const { return *match.route; }
   [[nodiscard]] bool is_dry_run() const { return arrival.dry_run.has_value(); }
   // A browser asks whether it may send a request, without a key. So it gets no body through, and learns nothing.
@@ -55,6 +57,8 @@ struct Request {
   void remember_response(const std::string& id, const std::string& replica) const;
   // A stream can last for minutes, so a flow calls this once it will make no more calls.
   void release_body();
+  // The client has been answered, or has left. This frees its place within the tenant's limits.
+  void finish();
 
   Router& router;
   Executor& executor;
@@ -76,6 +80,11 @@ struct Request {
   std::optional<rollouts::RolloutAssignment> rollouts;
   const config::Rule* rule = nullptr;
   std::shared_ptr<const api::MaskedValues> masked;  // Null if nothing was.
+
+  // Calls that a flow wants made once the client has its answer. It must then not release the body.
+  std::function<net::Task<>(Request&, Upstream&)> background_work;
+  std::unique_ptr<net::Head> kept_head;  // For those calls.
+  bool is_finished = false;
 };
 
 }  // namespace reckon::request

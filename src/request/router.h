@@ -12,6 +12,7 @@
 #include "fleet/monitor.h"
 #include "guards/masking.h"
 #include "reasoning/memory.h"
+#include "request/background_slots.h"
 #include "request/snapshot.h"
 #include "rollouts/canary_analysis.h"
 #include "schedule/dispatcher.h"
@@ -50,6 +51,7 @@ struct Router {
   tenants::BufferShares buffer_shares{buffered};
   fleet::Monitor* monitor = nullptr;  // Null when not serving.
   reasoning::Memory reasoning;
+  BackgroundSlots background;
   tenants::Keyring keyring;
   tenants::Quotas quotas;
   rollouts::CanaryAnalysis canary_analysis;

@@ -50,6 +50,7 @@ class Transport {
   [[nodiscard]] virtual bool offers_all() const { return true; }
   [[nodiscard]] virtual size_t most_fallbacks() const { return 0; }
   [[nodiscard]] virtual bool shows_replies() const { return true; }
+  [[nodiscard]] virtual bool can_replace_streams() const { return true; }  // Once they have begun.
 };
 
 }  // namespace reckon::request

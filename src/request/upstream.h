@@ -14,6 +14,8 @@ class Upstream {
   // gives a Call: with the last replica's error, or Reckon's own, if none succeeded.
   net::Task<Call> call(CallSpec spec);
 
+  [[nodiscard]] const Transport& transport() const { return transport_; }
+
  private:
   Request& request_;
   Transport& transport_;

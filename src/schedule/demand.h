@@ -33,6 +33,8 @@ struct Demand {
   bool last_resort = false;
   bool is_dry_run = false;    // It is told where it would go, and nothing is counted.
   bool is_under_way = false;  // Its one candidate already has it.
+  // No client waits for it. It takes only spare capacity, never queues, and is not held against its tenant's share.
+  bool is_background = false;
 
   // Tells apart the sets of replicas that requests wait for.
   [[nodiscard]] uint64_t lane() const {

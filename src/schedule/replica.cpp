@@ -75,8 +75,9 @@ double Replica::cached_tokens(const Demand& demand, PrefixIndex::Match match) co
 Replica::ActiveRequests::iterator Replica::add(const Demand& demand, Ticket ticket, PrefixIndex::Match match) {
   const double cached = cached_tokens(demand, match);
   const double fresh = std::max(1.0, prompt_tokens(demand) - cached);
-  ActiveRequest active{ticket, demand.tenant, demand.streams, demand.thinks, static_cast<double>(demand.prompt_tokens),
-                       fresh,  cached};
+  ActiveRequest active{
+      ticket, demand.tenant, demand.streams,      demand.thinks, static_cast<double>(demand.prompt_tokens),
+      fresh,  cached,        demand.is_background};
   active.entry = index_.insert(demand.blocks, demand.tenant, now_);
   active.matched_entry = match.entry;
   active.sent = now_;

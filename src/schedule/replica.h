@@ -22,6 +22,7 @@ struct ActiveRequest {
   double estimated_tokens;  // Of the prompt, from its bytes.
   double fresh;             // Predicted, in real tokens, as is the next.
   double cached;
+  bool is_background = false;
   uint32_t entry = 0;
   uint32_t matched_entry = 0;
   double sent = 0;

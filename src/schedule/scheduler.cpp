@@ -15,18 +15,21 @@ constexpr size_t kPicksPerFading = 256;
 // After a shorter absence, a warm-up would only keep a replica's conversations from their cache.
 constexpr Duration kLongAbsence = 10s;
 
+// Background calls start only on a replica whose saturation is under this.
+constexpr double kMostSpareSaturation = 0.5;
+
 // Lower is preferred. Ejected replicas still serve when no other can, so that a request which fails everywhere
 // cannot empty the fleet.
-enum class ProcessorStatus : uint8_t { kAvailable, kShunned, kEjected, kDown, kUnusable };
+enum class Availability : uint8_t { kAvailable, kAvoided, kEjected, kDown, kUnusable };
 
-ProcessorStatus standing_of(ReplicaId id, const Replica& replica, const Demand& demand, Instant now) {
+Availability availability_of(ReplicaId id, const Replica& replica, const Demand& demand, Instant now) {
   if (replica.is_available(now))
-    return std::ranges::count(demand.avoided, id) > 0 ? ProcessorStatus::kShunned : ProcessorStatus::kAvailable;
+    return std::ranges::count(demand.avoided, id) > 0 ? Availability::kAvoided : Availability::kAvailable;
   if (replica.retired || replica.asleep ||
       replica.admin_state > (demand.needs_its_replica ? AdminState::kDrained : AdminState::kOpen))
-    return ProcessorStatus::kUnusable;
-  if (replica.healthy) return ProcessorStatus::kEjected;
-  return demand.last_resort ? ProcessorStatus::kDown : ProcessorStatus::kUnusable;
+    return Availability::kUnusable;
+  if (replica.healthy) return Availability::kEjected;
+  return demand.last_resort ? Availability::kDown : Availability::kUnusable;
 }
 
 double time_of(Instant now) { return seconds(now.time_since_epoch()); }
@@ -109,20 +112,24 @@ std::vector<ReplicaId> Scheduler::least_loaded(const Demand& demand, size_t most
 
 // False if no candidate could serve even with room.
 bool Scheduler::gather_options(const Demand& demand, Instant now) {
-  ProcessorStatus best = ProcessorStatus::kUnusable;
+  Availability best = Availability::kUnusable;
   options_.clear();
   for (const ReplicaId id : demand.candidates) {
     Replica* replica = find(id, now);
-    const ProcessorStatus processor_status =
-        replica != nullptr ? standing_of(id, *replica, demand, now) : ProcessorStatus::kUnusable;
-    if (processor_status > best || processor_status == ProcessorStatus::kUnusable) continue;
-    if (processor_status < std::exchange(best, processor_status)) options_.clear();
+    const Availability availability =
+        replica != nullptr ? availability_of(id, *replica, demand, now) : Availability::kUnusable;
+    if (availability > best || availability == Availability::kUnusable) continue;
+    if (availability < std::exchange(best, availability)) options_.clear();
     options_.push_back({id, replica});
   }
-  if (demand.is_dry_run || demand.is_under_way) return best != ProcessorStatus::kUnusable;
+  if (demand.is_dry_run || demand.is_under_way) return best != Availability::kUnusable;
   fairness_.restrict(demand.tenant, options_, settings_, time_of(now));
+  if (demand.is_background)
+    std::erase_if(options_, [&](const Option& option) {
+      return saturation_of(*option.replica, settings_) >= kMostSpareSaturation;
+    });
   std::erase_if(options_, [&](const Option& option) { return option.replica->in_flight() >= settings_.max_in_flight; });
-  return best != ProcessorStatus::kUnusable;
+  return best != Availability::kUnusable;
 }
 
 Placement Scheduler::try_place(Waiting& request, Instant now, bool may_hold) {
@@ -149,9 +156,10 @@ Placement Scheduler::try_place(Waiting& request, Instant now, bool may_hold) {
   active_.try_emplace(request.ticket, pick.option->id, active);
   placement.entry = active->entry;
   replica.last_pick = ++picks_;
-  picker_.remember(demand, pick);
+  if (!demand.is_background) picker_.remember(demand, pick);
   if (tell_placed_) tell_placed_(demand, replica.identity);
-  fairness_.placed(demand, active->fresh, replica.timing().prefill(active->fresh, active->cached));
+  if (!demand.is_background)
+    fairness_.placed(demand, active->fresh, replica.timing().prefill(active->fresh, active->cached));
   if (picks_ % kPicksPerFading == 0) {
     const double factor = 1 - 1 / (1.5 + static_cast<double>(replicas_.size()) / 4);
     picker_.fade(factor);
@@ -167,12 +175,14 @@ Placement Scheduler::submit(Demand demand, Instant now) {
   const TenantId tenant = request.demand.tenant;
   fairness_.arrived(request.demand, time_of(now));
   // Behind a long queue of its own tenant's, it does not get to try first.
-  const bool has_space = waiting_.size() < settings_.queue;
+  const bool may_queue = !request.demand.is_background;
+  const bool has_space = may_queue && waiting_.size() < settings_.queue;
   Placement placement{request.ticket};
   const bool is_under_way = request.demand.is_under_way;
   if (is_under_way || fairness_.waiting(tenant) < kMostTried || !lanes_.contains({tenant, request.demand.lane()}))
     placement = try_place(request, now, has_space && !is_under_way);
-  if (placement.state == State::kQueued && !has_space && !make_room(tenant)) placement.state = State::kQueueFull;
+  if (placement.state == State::kQueued && !has_space && !(may_queue && make_room(tenant)))
+    placement.state = State::kQueueFull;
   if (placement.state == State::kQueued) {
     if (waiting_.empty()) next_round_ = now + kBetweenRounds;
     enqueue(std::move(request));
@@ -265,7 +275,8 @@ void Scheduler::progress(Ticket ticket, size_t new_tokens, Instant now) {
   const auto active = active_.find(ticket);
   if (active == active_.end()) return;
   find(active->second.first, now)->progress(*active->second.second, new_tokens);
-  fairness_.generated(active->second.second->tenant, static_cast<double>(new_tokens));
+  if (!active->second.second->is_background)
+    fairness_.generated(active->second.second->tenant, static_cast<double>(new_tokens));
 }
 
 void Scheduler::judge(Replica& replica, Verdict verdict, Instant now) {
@@ -280,8 +291,9 @@ void Scheduler::finish(Ticket ticket, Verdict verdict, Instant now, const Counts
   if (const auto found = active_.find(ticket); found != active_.end()) {
     Replica& replica = *find(found->second.first, now);
     ActiveRequest& active = *found->second.second;
-    judge(replica, verdict, now);
-    if (verdict == Verdict::kServed && counts.output) {
+    // A request that no client sent may fail for reasons of its own, and must not get a replica ejected.
+    if (!active.is_background) judge(replica, verdict, now);
+    if (verdict == Verdict::kServed && counts.output && !active.is_background) {
       picker_.learn_length(active.thinks, static_cast<double>(*counts.output));
       fairness_.generated(active.tenant, std::max(0.0, static_cast<double>(*counts.output) - active.tokens));
     }
@@ -306,6 +318,13 @@ void Scheduler::cancel(Ticket ticket, Instant now) {
   const bool makes_room = was_full || (!waiting_.empty() && replica.is_nearly_idle());
   if (replica.retired && replica.in_flight() == 0) replicas_.erase(id);
   makes_room ? serve_queue(now) : wake(now);
+}
+
+bool Scheduler::is_needed_by_clients(ReplicaId id, Instant now) {
+  const Replica* replica = find(id, now);
+  if (replica == nullptr || replica->admin_state != AdminState::kOpen) return true;
+  return saturation_of(*replica, settings_) >= 1 &&
+         (replica->in_flight() < settings_.max_in_flight || !waiting_.empty());
 }
 
 double Scheduler::saturation(const std::vector<ReplicaId>& replicas, Instant now) {

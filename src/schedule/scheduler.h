@@ -58,6 +58,8 @@ class Scheduler {
   [[nodiscard]] std::vector<ReplicaId> least_loaded(const Demand& demand, size_t most, Instant now);
   // From 0 while one of these has room, to 1 when none has.
   [[nodiscard]] double saturation(const std::vector<ReplicaId>& replicas, Instant now);
+  // Whether background calls should leave this replica to the clients' requests.
+  [[nodiscard]] bool is_needed_by_clients(ReplicaId id, Instant now);
 
  private:
   struct Waiting {

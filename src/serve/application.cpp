@@ -15,6 +15,7 @@
 #include "fleet/discovery.h"
 #include "fleet/prober.h"
 #include "json/writer.h"
+#include "reasoning/learned_file.h"
 #include "serve/envoy/processor.h"
 #include "serve/http/handler.h"
 #include "serve/prepared_config.h"
@@ -81,7 +82,7 @@ class Application {
     choose_log(loaded);
     Prepared first = prepare(std::move(loaded));
     const config::Config& config = first.snapshot.config;
-    router_.overrides.keep_in(config.state_path);
+    keep_state(config);
     std::vector<net::Server::Lane> lanes(config.threads > 0 ? config.threads
                                                             : std::min(available_cores(), kMostDefaultThreads));
     std::vector<net::Server::Lane> envoy_lanes;
@@ -122,6 +123,13 @@ class Application {
     log::write_json(config.telemetry.logs_json ? json::quoted : nullptr);
   }
 
+  // This waits for the disk.
+  void keep_state(const config::Config& config) {
+    learned_file_.keep_in(reasoning::LearnedFile::path_for(config));
+    router_.overrides.keep_in(config.state_path);
+    reasoning::WordKey::prepare(config, router_.overrides);
+  }
+
   void note(bool& flag) {
     flag = true;
     noted_.wake();
@@ -142,17 +150,18 @@ class Application {
   }
 
   cluster::LocalState local_state() {
-    const auto tenancy = [this] {
+    const auto current = [this] {
       const auto snapshot = router_.snapshot();
-      return std::shared_ptr<const config::Tenancy>(snapshot, &snapshot->config.tenancy);
+      return std::shared_ptr<const config::Config>(snapshot, &snapshot->config);
     };
-    return {tenancy,
+    return {current,
             router_.quotas,
             router_.dispatcher,
             router_.overrides,
             router_.response_owners,
             router_.prompts_sent,
-            router_.responses_stored};
+            router_.responses_stored,
+            router_.reasoning};
   }
 
   void watch_fleet(request::Snapshot& snapshot) {
@@ -246,8 +255,8 @@ class Application {
            "fix that, and reload again");
     }
     // This is the last step that can fail.
-    const std::function<void()> move_overrides = [&] { router_.overrides.keep_in(next.config.state_path); };
-    co_await run_apart(control_, move_overrides);
+    const std::function<void()> move_state = [&] { keep_state(next.config); };
+    co_await run_apart(control_, move_state);
     if (peer_sync_ && peer_sync_->settings() != next.config.shared) co_await discard(std::move(peer_sync_));
     discovery_.watch(next.config);
     watch_fleet(next);
@@ -318,6 +327,7 @@ class Application {
     drain_deadline_ = Clock::now() + (is_second ? Duration() : router_.snapshot()->config.timeouts.drain);
     if (is_second) return;
     log::info("draining: open requests may finish; a second signal ends them");
+    router_.background.close();
     server_->drain();
     // Envoy does not try another processor for a request, so its health checks must find out first.
     if (envoy_server_) envoy_closing_ = Clock::now() + router_.snapshot()->config.envoy.notice;
@@ -348,8 +358,8 @@ class Application {
     prober_.stop();
     monitor_.stop();
     keys_.stop();
-    while (connections() + admin_server_->connections() > 0 || !prober_.is_idle() || !monitor_.is_idle() ||
-           !keys_.is_idle() || !discovery_.is_idle() || !exporter_.is_idle())
+    while (connections() + admin_server_->connections() + router_.background.taken() > 0 || !prober_.is_idle() ||
+           !monitor_.is_idle() || !keys_.is_idle() || !discovery_.is_idle() || !exporter_.is_idle())
       co_await net::sleep(control_, 1ms);
     exporter_.flush();
     while (!exporter_.is_idle()) co_await net::sleep(control_, 1ms);
@@ -389,6 +399,7 @@ class Application {
   std::deque<net::Loop> loops_;
   const std::function<config::Config()>& load_;
   request::Router router_;
+  reasoning::LearnedFile learned_file_{router_.reasoning};
   fleet::Prober prober_{
       control_,
       {

@@ -1,5 +1,7 @@
 #include "sim/script.h"
 
+#include <re2/re2.h>
+
 #include <ctime>
 
 namespace reckon::sim {
@@ -9,12 +11,18 @@ constexpr std::string_view kThoughts =
     "Let me work through this. First I should restate what is given and what is asked. Then I can break the problem "
     "into smaller steps, try the most direct approach, and check each result before going on. The steps agree with "
     "each other, so I can give the answer.";
-constexpr std::string_view kCarefulAnswer =
-    "I thought this through step by step before answering. I am a simulated replica, so these words are canned; a "
-    "real model's worked solution would be here.";
-constexpr std::string_view kQuickAnswer =
-    "Hello! I answered at once, without thinking. I am a simulated replica, so these words are canned.";
+constexpr std::string_view kAnswer = "I am a simulated replica, so these words are canned.";
+constexpr std::string_view kGuess = "That needs thought, so I can only guess. I am a simulated replica.";
 constexpr int64_t kLongestReply = 100'000;
+
+// So that the reasoning loop has something to learn, thinking changes the answer to sums and proofs, and to nothing
+// else.
+bool needs_thought(json::Value request) {
+  static const RE2 hard(R"((?i)\d|prove|work out)");
+  json::Value last;
+  for (const json::Value message : request["messages"].items()) last = message;
+  return last["content"].raw().size() < 1000 && RE2::PartialMatch(last["content"].raw(), hard);
+}
 
 }  // namespace
 
@@ -26,7 +34,7 @@ Script::Script(json::Value request, std::string id, size_t prompt_tokens)
   const json::Value told = request["chat_template_kwargs"]["enable_thinking"];
   const bool thinks = told.is_set() ? told.is_true() : !request["reasoning_effort"].equals("none");
   if (thinks) thoughts_ = split(kThoughts, ' ');
-  answer_ = split(thinks ? kCarefulAnswer : kQuickAnswer, ' ');
+  answer_ = split(thinks || !needs_thought(request) ? kAnswer : kGuess, ' ');
   const int64_t given =
       request["max_completion_tokens"].integer().value_or(request["max_tokens"].integer().value_or(kLongestReply));
   const auto limit = static_cast<size_t>(std::clamp<int64_t>(given, 1, kLongestReply));

@@ -54,6 +54,24 @@ void add_scrape_values(const ScrapeValues& levels, Registry& registry) {
       .Increment(static_cast<double>(levels.audit_records_lost));
 }
 
+void add_qualities(const ScrapeValues& levels, Registry& registry) {
+  if (!levels.max_loss) return;
+  set_gauge(registry, "reckon_max_loss_points", "The points of accuracy that may be lost.", *levels.max_loss);
+  set_gauge(registry, "reckon_comparisons_in_flight", "Requests that are being compared in the background.",
+            levels.comparing);
+  const std::string bounds[] = {"low", "mean", "high"};
+  for (const ScrapeValues::Quality& quality : levels.qualities) {
+    for (size_t i = 0; i < std::size(bounds); ++i) {
+      const prometheus::Labels labels{{"model", quality.model}, {"tenant", quality.tenant}, {"bound", bounds[i]}};
+      set_gauge(registry, "reckon_loss_points", "Accuracy lost against always thinking, with a 95% interval.",
+                quality.loss[i], labels);
+      set_gauge(registry, "reckon_net_saved_ratio",
+                "Tokens saved against always thinking, net of extra calls, with a 95% interval.", quality.saved[i],
+                labels);
+    }
+  }
+}
+
 void add_savings(const std::vector<Saving>& savings, Registry& registry) {
   for (const Saving& saving : savings) {
     set_gauge(registry, "reckon_saved_tokens_estimated", "Tokens saved against the model's default, as predicted.",
@@ -81,8 +99,8 @@ struct Metrics::State {
       (all.keep_only("tenant", present->tenants), ...);
       (all.keep_only("signal", present->signals), ...);
     };
-    sweep(requests, decisions, signals, skipped, picks, predicted, held, tenant_requests, tenant_tokens, drift, tokens,
-          first_token, duration);
+    sweep(requests, decisions, comparisons, signals, skipped, picks, predicted, held, tenant_requests, tenant_tokens,
+          drift, tokens, first_token, duration);
     ledger.keep_only(present->models);
     activity.keep_only(present->tenants);
     has_removed = false;
@@ -129,6 +147,9 @@ struct Metrics::State {
   Series<Counter> denied{registry, "reckon_retries_denied_total", "Retries that the budget did not allow.", {}};
   Series<Counter> reloads{registry, "reckon_config_reloads_total", "Reloads of the configuration.", {"result"}};
   Series<Counter> decisions{registry, "reckon_decisions_total", "Reasoning decisions.", {"model", "reasoning", "why"}};
+  Series<Counter> comparisons{
+      registry, "reckon_comparisons_total", "Requests that were chosen to be asked both ways.", {"model", "result"}};
+  Series<Counter> feedback{registry, "reckon_feedback_total", "Grades that clients gave to replies.", {"correct"}};
   Series<Counter> subjects{registry, "reckon_classifications_total", "Subjects read.", {"category", "read_by"}};
   Series<Counter> signals{
       registry, "reckon_signal_labels_total", "Requests in which a signal found a label.", {"signal", "label"}};
@@ -211,6 +232,7 @@ void Metrics::record(Decision d) {
     s.decisions.with({d.model, d.reasoning.empty() ? std::string_view("default") : d.reasoning, name_of(d.why)})
         .Increment();
   }
+  if (!d.comparison.empty()) s.comparisons.with({d.model, d.comparison}).Increment();
   for (const SignalRecord& signal : d.signals) {
     if (!signal.was_read) s.skipped.with({signal.name}).Increment();
     for (const std::string& label : signal.labels) s.signals.with({signal.name, label}).Increment();
@@ -235,6 +257,11 @@ void Metrics::count_retry(std::string_view cause) {
 void Metrics::count_retry_denied() {
   const std::lock_guard lock(state_->mutex);
   state_->denied.with({}).Increment();
+}
+
+void Metrics::count_feedback(bool is_correct) {
+  const std::lock_guard lock(state_->mutex);
+  state_->feedback.with({is_correct ? "true" : "false"}).Increment();
 }
 
 void Metrics::count_kv_event(std::string_view result) {
@@ -265,6 +292,7 @@ std::string Metrics::render(const ScrapeValues& levels) const {
   Registry now;
   add_scrape_values(levels, now);
   add_savings(savings(), now);
+  add_qualities(levels, now);
   return as_text(state_->registry) + as_text(now);
 }
 

@@ -1,12 +1,12 @@
 // What /metrics shows. No label takes a value from a client. Safe to use from many threads.
 #pragma once
 
+#include <array>
+#include <functional>
 #include <memory>
 #include <string>
 #include <unordered_set>
 #include <vector>
-
-#include <functional>
 
 #include "telemetry/recent_activity.h"
 #include "telemetry/savings.h"
@@ -25,7 +25,18 @@ struct ScrapeValues {
     std::string group;  // Its model and pool.
   };
 
+  // One loop's figures. Each is the low end of its interval, the mean and the high end.
+  struct Quality {
+    std::string model;
+    std::string tenant;
+    std::array<double, 3> loss;
+    std::array<double, 3> saved;
+  };
+
   std::vector<Replica> replicas;
+  std::vector<Quality> qualities;
+  std::optional<double> max_loss;
+  size_t comparing = 0;
   size_t queued = 0;
   size_t index_bytes = 0;
   size_t connections = 0;
@@ -58,6 +69,7 @@ class Metrics {
   void show(const std::function<void(const RecentActivity&)>& look) const;
   void count_retry(std::string_view cause);
   void count_retry_denied();
+  void count_feedback(bool is_correct);
   void count_kv_event(std::string_view result);
   void count_reload(bool succeeded);
   void count_spans(std::string_view result, size_t count);

@@ -10,7 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from fake_replica import behave
-from harness import RECKON, chat, eventually, free_ports, key_of, read_until, tenants
+from harness import MODEL, RECKON, chat, eventually, free_ports, key_of, read_until, tenants
+from thinking_replica import WARM_UP, await_comparisons, easy, send_all, thinking
 
 A = key_of("a")
 
@@ -114,7 +115,7 @@ def test_orders_spread_and_catch_up_after_an_outage(serve, replica, store):
     old = salt(second)
     store.kill()
     await_store(routers, 0)
-    assert "this router's own for now" in first.log()
+    eventually(lambda: "not shared until Valkey is back" in first.log())
     first.api("forget", "a")
     second.api("rollback", "hashing")
     assert salt(second) == old != salt(first)
@@ -186,3 +187,18 @@ def test_three_routers_keep_the_hit_rate_of_one(serve, store):
     finally:
         fleet.kill()
         fleet.wait()
+
+
+@pytest.mark.threads
+def test_a_router_learns_from_the_comparisons_of_another_of_the_same_tenant_only(serve, replica, store):
+    backend = thinking(replica())
+    settings = {"reasoning": {"max_loss": 2}, "valkey": store.settings, **tenants("a", "b")}
+    teacher, learner = (serve(backend, **settings) for _ in range(2))
+    await_store([teacher, learner], 1)
+    send_all(teacher, map(easy, range(WARM_UP + 10)), headers=A)
+    await_comparisons(learner, WARM_UP, "a")
+    assert learner.send(easy(1), headers=A).headers["x-reckon-why"] != "warming_up"
+    assert learner.send(easy(1), headers=key_of("b")).headers["x-reckon-why"] == "warming_up"
+    command = ["redis-cli", "-p", str(store.port), "-a", "a password", "XRANGE", "reckon:1:comparisons", "-", "+"]
+    stored = subprocess.run(command, capture_output=True, check=True).stdout
+    assert stored.count(MODEL.encode()) >= WARM_UP and b"colour" not in stored

@@ -41,7 +41,7 @@ def test_a_key_names_the_tenant_and_goes_no_further(serve, replica):
         assert not {*one.calls[-1].json()} & {"priority", "kv_transfer_params"}
         assert not any(one.calls[-1].headers[name] == value for name, value in (headers | steering).items())
     records = router.audit(13)
-    assert [record["tenant"] for record in records[-2:]] == ["a", "b"]
+    assert sorted(record["tenant"] for record in records if record["status"] == 200) == ["a", "b"]
     written = json.dumps(records) + router.log() + router.admin("/metrics").body.decode()
     assert not any(secret in written for secret in ("key-a", "key-b", SECRET, one.calls[0].json()["cache_salt"]))
 

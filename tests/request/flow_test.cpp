@@ -1,4 +1,6 @@
 // Flows of several calls, and that no flow leaks whatever befalls its calls.
+#include <set>
+
 #include "audit/record.h"
 #include "request/scripted.h"
 
@@ -144,6 +146,56 @@ TEST_F(Flows, NoLoadQuotaOrBufferLeaksWhereverACallFailsStallsOrIsCancelled) {
     expect_nothing_held();
   }
   EXPECT_EQ(outcomes.size(), 5) << "the scripts no longer reach every outcome";
+}
+
+// Thinking changes the answer only where the draft hedges, which is what makes drafts pay.
+Script answer_for_loop(const ScriptedUpstream::Sent& sent, Random& random) {
+  const bool thinks = sent.body.find(R"("enable_thinking":true)") != std::string::npos;
+  if (thinks && random.below(20) == 0) {
+    std::string circles;
+    while (circles.size() < 4000) circles += "let me check that again ";
+    return {200,
+            true,
+            {concat(R"(data: {"choices":[{"delta":{"reasoning":")", circles, "\"}}]}\n\n"), chunk_of("A"),
+             "data: [DONE]\n\n"}};
+  }
+  const char* text = thinks || random.below(3) > 0 ? "A" : "Maybe, perhaps, I am not sure";
+  return {200,
+          false,
+          {concat(R"({"choices":[{"message":{"content":")", text, R"("}}],"usage":{"completion_tokens":)",
+                  thinks ? 900 : 9, "}}")}};
+}
+
+TEST_F(Flows, NothingLeaksFromDraftsComparisonsOrRunawayThinking) {
+  configure(
+      "models: [{name: qwen3, replicas: [h:1, h:2], fallback: other}, {name: other, replicas: h:3}]\n"
+      "reasoning: {max_loss: 5, compare: 0.5, drafts: auto}\nguards: {pii: off, injection: off}\n"
+      "scheduling: {max_in_flight: 2, queue: 3, queue_wait: 1s}\nhealth: {ejection: 50ms}");
+  std::set<std::string> purposes;
+  for (uint64_t seed = 0; seed < 500 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const bool has_faults = seed > 150 && seed % 2 == 0;
+    upstream.script = [&](const ScriptedUpstream::Sent& sent) {
+      purposes.insert(sent.body.find("SAME") != std::string::npos ? "judge" : "answer");
+      return has_faults && random.below(2) == 0 ? random_script(random) : answer_for_loop(sent, random);
+    };
+    std::vector<FakeClient*> clients;
+    for (size_t count = 1 + random.below(4); clients.size() < count;) {
+      FakeClient& client = begin(R"({"stream":true,"messages":[{"role":"user","content":"Which is it?"}]})");
+      if (has_faults && random.below(3) == 0) executor.after(random.below(80) * 1ms, [&client] { client.leave(); });
+      clients.push_back(&client);
+    }
+    executor.run();
+    for (const FakeClient* client : clients) {
+      ASSERT_TRUE(client->decision);
+      EXPECT_TRUE(client->has_left || client->status != 0);
+      EXPECT_TRUE(client->has_left || client->is_finished || client->decision->outcome != Outcome::kAnswered);
+      for (const CallRecord& call : client->decision->calls) purposes.emplace(call.purpose);
+    }
+    expect_nothing_held();
+  }
+  EXPECT_THAT(purposes, testing::IsSupersetOf({"draft", "judge", "after_runaway"}));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "request/background.h"
 #include "request/serve.h"
 #include "support.h"
 
@@ -275,6 +276,7 @@ class Core : public testing::Test {
     EXPECT_EQ(load(), 0);
     EXPECT_EQ(upstream.open_connections, 0);
     EXPECT_EQ(router.buffered.used(), 0);
+    EXPECT_EQ(router.background.taken(), 0);
     for (const config::Tenant& tenant : router.snapshot()->config.tenancy.tenants)
       EXPECT_EQ(router.quotas.own_use(tenant, executor.now()).open, 0);
     for (const FakeClient& client : clients_) EXPECT_TRUE(client.decision) << "a request never ended";
@@ -287,12 +289,10 @@ class Core : public testing::Test {
 
  private:
   net::Task<> serve_client(FakeClient& client, Flow (*choose)(const Request&)) {
-    std::shared_ptr<RequestRecorder> recorder;
-    {
-      Request request(router, executor, {client.head(), random_.next()});
-      recorder = request.recorder;
-      co_await serve(request, client, upstream, choose);
-    }
+    std::unique_ptr<Request> request(new Request(router, executor, {client.head(), random_.next()}));
+    const std::shared_ptr<RequestRecorder> recorder = request->recorder;
+    co_await serve(*request, client, upstream, choose);
+    end_request(std::move(request), upstream);
     client.decision = recorder->decision();
   }
 

@@ -20,7 +20,7 @@ Result<tenants::Caller> find_caller(const Request& request) {
   return tenants::identify(tenancy, request.router.keyring, arrival.head, peer, arrival.wall_time);
 }
 
-bool has_no_quota(const Request& request) { return request.is_dry_run() || request.route().api == api::Api::kModels; }
+bool has_no_quota(const Request& request) { return request.is_dry_run() || request.route().is_answered_by_reckon(); }
 
 std::optional<Answer> refuse_over_limit(Request& request, const std::optional<tenants::Quotas::Refusal>& refusal) {
   if (!refusal) return std::nullopt;

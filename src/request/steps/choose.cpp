@@ -70,6 +70,7 @@ net::Task<> decide_reasoning(Request& request, const CallSpec& spec, Wakeup& wak
   const reasoning::ReasoningDecider::Terms terms{config,
                                                  mode,
                                                  spec.plan.model(),
+                                                 request.router.overrides,
                                                  request.arrival.random,
                                                  request.is_dry_run(),
                                                  request.is_dry_run() ? request.arrival.dry_run->price : std::nullopt,

@@ -1,6 +1,7 @@
 #include "serve/envoy/processor.h"
 
 #include "base/text.h"
+#include "request/background.h"
 #include "request/serve.h"
 #include "serve/envoy/messages.h"
 #include "serve/envoy/transport.h"
@@ -57,18 +58,17 @@ Task<> Processor::process(net::GrpcCall& call) {
 
   ExtProcStream stream(call, first, config);
   EnvoyTransport transport(stream, pool_, router_.metrics, config.envoy.fallbacks, offered_endpoints(first));
-  {
-    request::Request request(router_, executor_,
-                             {stream.head(), random_.next(), [&first] { return client_address(first); }});
-    if (counted.place() > config.limits.connections) {
-      const Error full{Fault::kNoCapacity, "the router is full",
-                       concat("it has its limit of ", config.limits.connections, " open requests"),
-                       "try again shortly, or raise limits.connections"};
-      co_await request::serve_refusal(request, stream, full);
-    } else {
-      co_await request::serve(request, stream, transport);
-    }
+  auto request = std::make_unique<request::Request>(
+      router_, executor_, request::Arrival{stream.head(), random_.next(), [&first] { return client_address(first); }});
+  if (counted.place() > config.limits.connections) {
+    const Error full{Fault::kNoCapacity, "the router is full",
+                     concat("it has its limit of ", config.limits.connections, " open requests"),
+                     "try again shortly, or raise limits.connections"};
+    co_await request::serve_refusal(*request, stream, full);
+  } else {
+    co_await request::serve(*request, stream, transport);
   }
+  request::end_request(std::move(request), direct_);
   co_await stream.finish();
 }
 

@@ -7,6 +7,7 @@
 #include "net/grpc.h"
 #include "request/executor.h"
 #include "request/router.h"
+#include "serve/http/transport.h"
 
 namespace reckon::serve::envoy {
 
@@ -19,7 +20,12 @@ struct ProcessorStatus {
 class Processor {
  public:
   Processor(request::Router& router, net::Loop& loop, net::ConnectionPool& pool, ProcessorStatus& processor_status)
-      : router_(router), loop_(loop), executor_(loop), pool_(pool), processor_status_(processor_status) {}
+      : router_(router),
+        loop_(loop),
+        executor_(loop),
+        pool_(pool),
+        direct_(pool),
+        processor_status_(processor_status) {}
 
   net::Task<> serve_connection(net::Socket& socket, const net::ServerSettings& settings, const bool& draining);
 
@@ -31,6 +37,7 @@ class Processor {
   net::Loop& loop_;
   request::LoopExecutor executor_;
   net::ConnectionPool& pool_;
+  HttpTransport direct_;
   ProcessorStatus& processor_status_;
   Random random_ = Random::from_entropy();
 };

@@ -23,6 +23,7 @@ class EnvoyTransport final : public request::Transport {
   [[nodiscard]] bool offers_all() const override { return false; }
   [[nodiscard]] size_t most_fallbacks() const override { return most_fallbacks_; }
   [[nodiscard]] bool shows_replies() const override { return stream_.shows_reply_body(); }
+  [[nodiscard]] bool can_replace_streams() const override { return false; }
 
  private:
   ExtProcStream& stream_;

@@ -1,5 +1,6 @@
 #include "serve/http/handler.h"
 
+#include "request/background.h"
 #include "request/serve.h"
 
 namespace reckon::serve {
@@ -9,8 +10,9 @@ request::Arrival HttpHandler::arrival_of(const net::HttpRequest& client) {
 }
 
 net::Task<> HttpHandler::handle(net::HttpRequest& client) {
-  request::Request request(router_, executor_, arrival_of(client));
-  co_await request::serve(request, client, transport_);
+  auto request = std::make_unique<request::Request>(router_, executor_, arrival_of(client));
+  co_await request::serve(*request, client, transport_);
+  request::end_request(std::move(request), transport_);
 }
 
 net::Task<> HttpHandler::refuse(net::HttpRequest& client, const Error& error) {
