@@ -22,7 +22,7 @@ run: build
 	exec build/reckon serve $(if $(BACKEND),$(addprefix --backend ,$(BACKEND)),--demo) $(ARGS)
 
 demo:
-	$(MAKE) run ARGS=--traffic
+	$(MAKE) run ARGS="--traffic --max-loss 1"
 
 deb: build
 	@scripts/setup.sh package

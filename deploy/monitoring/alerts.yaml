@@ -44,6 +44,16 @@ groups:
         annotations:
           summary: The p95 time to the first token is {{ $value | humanizeDuration }}. Look at the queue and the hit rate.
 
+  - name: reckon-quality
+    rules:
+      - alert: ReckonLossAboveBound
+        # The loop aims just under the bound, so only an interval that lies wholly above it is a fault.
+        expr: reckon_loss_points{bound="low"} > on (job, instance) group_left reckon_max_loss_points
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: At least {{ $value | humanize }} points of accuracy are being lost. See `reckon admin quality`.
+
   - name: reckon-cache
     rules:
       - record: job_model:reckon_cache_hit:ratio_rate10m

@@ -1,11 +1,13 @@
 """Each page shows what the router did."""
 
 import pytest
-from harness import MODEL, chat, eventually
+from harness import MODEL, chat, eventually, key_of, tenants
 from scenes import api
 from selenium.webdriver import Keys
+from thinking_replica import loops, mixed, send_all, thinking
 
 ESTIMATED, MEASURED = "[aria-label='Estimated savings']", "[aria-label='Measured savings']"
+QUALITY = "[aria-label='Accuracy and saving']"
 
 
 def number(text):
@@ -43,6 +45,27 @@ def test_the_overview_adds_up_the_traffic(tab, busy):
         tab.press(label)
         assert f"In the last {label}" in tab.text()
         eventually(lambda: sum(tab.script(plotted)) == pytest.approx(saved, rel=0.01))
+
+
+def test_the_first_panel_says_when_accuracy_is_not_measured(tab, busy):
+    tab.open(busy, "overview")
+    assert "The cost in accuracy is not measured" in tab.texts("main .card")[0]
+
+
+def test_the_first_panel_shows_each_loops_loss_and_saving(tab, serve):
+    router = serve(reasoning={"max_loss": 2}, guards={"pii": "off", "injection": "off"}, **tenants("a", "b"))
+    thinking(router.replicas[0])
+    send_all(router, mixed(200), headers=key_of("a"))
+    send_all(router, mixed(2), headers=key_of("b"))
+    tab.open(router, "overview")
+    loop, shown = loops(router)["a"], tab.figures(QUALITY)
+    assert float(shown["Points of accuracy lost"]) == pytest.approx(loop["loss"]["mean"], abs=0.01)
+    assert float(shown["Net saving of tokens"][:-1]) == pytest.approx(100 * loop["saved"]["mean"], abs=0.1)
+    curve = tab.script("Chart.getChart(document.querySelectorAll('canvas')[2]).data.datasets[0].data")
+    assert curve == [point["saved"] for point in loop["curve"]] and len(curve) > 3
+    tab.choose(f"{QUALITY} select", f"{MODEL} for b")
+    tab.sees("warming up", QUALITY)
+    assert tab.figures(QUALITY)["Comparisons"] == "2"
 
 
 def test_shadow_mode_is_announced(tab, serve):

@@ -219,3 +219,19 @@ tests:
           - exp_labels: {severity: warning, job: reckon, instance: a}
             exp_annotations:
               summary: A new configuration was refused, and would stop a restart. The log says why.
+
+  - name: the loss passes its bound, first within its interval and then beyond
+    interval: 1m
+    input_series:
+      - {series: 'reckon_max_loss_points{job="reckon", instance="a"}', values: 1x90}
+      - {series: 'reckon_loss_points{job="reckon", instance="a", model="m", tenant="t", bound="mean"}', values: 3x90}
+      - {series: 'reckon_loss_points{job="reckon", instance="a", model="m", tenant="t", bound="low"}', values: 0.5x45 2x45}
+    alert_rule_test:
+      - {eval_time: 45m, alertname: ReckonLossAboveBound}
+      - {eval_time: 60m, alertname: ReckonLossAboveBound}
+      - eval_time: 80m
+        alertname: ReckonLossAboveBound
+        exp_alerts:
+          - exp_labels: {severity: warning, job: reckon, instance: a, model: m, tenant: t, bound: low}
+            exp_annotations:
+              summary: At least 2 points of accuracy are being lost. See `reckon admin quality`.

@@ -1,5 +1,4 @@
-// A chart over time, drawn by Chart.js in the theme's colours.
-import { clock } from "./format.js";
+// A chart, drawn by Chart.js in the theme's colours.
 import { colour } from "./theme.js";
 
 const { Chart } = /** @type {any} */ (globalThis);
@@ -51,11 +50,11 @@ function optionsOf({ format, axis }) {
   };
 }
 
-/** @param {HTMLCanvasElement} canvas @param {Look} look @param {number[]} seconds @param {Series[]} series */
-export function drawChart(canvas, look, seconds, series) {
+/** @param {HTMLCanvasElement} canvas @param {Look} look @param {string[]} labels @param {Series[]} series */
+export function drawChart(canvas, look, labels, series) {
   const chart = Chart.getChart(canvas) ?? new Chart(canvas, { type: look.type, options: optionsOf(look) });
   chart.options = optionsOf(look);
-  chart.data.labels = seconds.map((time) => clock(time * 1000));
+  chart.data.labels = labels;
   // In place, since new datasets would close an open tooltip.
   series.forEach((one, at) => Object.assign((chart.data.datasets[at] ??= {}), datasetOf(look, one)));
   chart.update();

@@ -22,6 +22,14 @@ const READERS = {
   screen_encoder_unavailable: "the screen, with no encoder",
 };
 
+/** @type {Record<string, string>} */
+const COMPARISONS = {
+  same: "Asked both ways, it got the same answer.",
+  changed: "Asked both ways, it got different answers.",
+  dropped: "It was to be asked both ways, but that was given up.",
+  failed: "It was to be asked both ways, but a call failed.",
+};
+
 /** @type {Record<string, import("./parts.js").Tone>} */
 const EFFECT_TONES = { flagged: "warn", masked: "accent", replaced: "accent", blocked: "bad", unavailable: "bad" };
 
@@ -79,6 +87,8 @@ export const reasonsOf = (d, reason) =>
   facts({
     Reasoning: modeOf(d) && [row(modeBadge(d), muted(words(d.why ?? ""))), note(reason)],
     Prediction: d.cost !== undefined && describePrediction(d),
+    Risk: d.risk !== undefined && [percent(d.risk), note("The chance that an answer without thinking is worse.")],
+    Comparison: d.comparison && COMPARISONS[d.comparison],
     Subject: d.category && [
       d.category,
       note(`${percent(d.confidence)} sure, read by ${READERS[d.read_by ?? ""] ?? d.read_by}.`),

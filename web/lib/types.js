@@ -10,7 +10,15 @@
  *   saved_seconds: number, input: number, cached: number, predicted_input: number, predicted_cached: number,
  *   p95: number, most_picks: number}} Period
  * @typedef {{now: number, config: string, shadow: boolean, price: number, holdout: number, replicas: number,
- *   audit_lost: number, savings: Saving[], history: Period[]}} Overview
+ *   max_loss?: number, audit_lost: number, savings: Saving[], history: Period[]}} Overview
+ */
+
+/**
+ * @typedef {{model: string, tenant: string, state: "warming_up" | "saving" | "thinking", comparisons: number,
+ *   loss: Measured, saved: Measured, is_bound: boolean, requests: number, without_thinking: number, drafts: boolean,
+ *   budget?: number, curve: {max_loss: number, saved: number}[],
+ *   history: {time: number, loss: Measured, saved: Measured}[]}} Loop
+ * @typedef {{max_loss?: number, shadow: boolean, models: Loop[]}} Quality
  */
 
 /**
@@ -40,7 +48,7 @@
  *   read_by?: string, language?: string, gain?: number, cost?: number, price?: number, price_factor?: number,
  *   reasoning?: string, why?: string, signals?: Record<string, {labels?: string[]}>, guards?: Guards,
  *   replica?: string, picked_by?: string, tried?: string[], predicted_cached_tokens?: number,
- *   held_ms?: number}} Choices
+ *   held_ms?: number, risk?: number, comparison?: string}} Choices
  * @typedef {Choices & {time: string, request_id: string, attempts: number, status: number, outcome: string,
  *   input_tokens?: number, output_tokens?: number, cached_tokens?: number, reasoning_tokens?: number,
  *   first_token_ms?: number, duration_ms: number}} AuditRecord
@@ -59,7 +67,7 @@
 
 /**
  * @typedef {{overview: Overview, fleet: Fleet, tenants: {tenants: Tenant[]}, rollouts: {rollouts: Rollout[]},
- *   drift: {drift: Drift[]}, decisions: {decisions: Decision[]}}} Views
+ *   quality: Quality, drift: {drift: Drift[]}, decisions: {decisions: Decision[]}}} Views
  */
 
 export {};

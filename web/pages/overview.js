@@ -2,13 +2,14 @@
 import { view } from "../lib/api.js";
 import { drawChart, releaseChart } from "../lib/chart.js";
 import { h, patch } from "../lib/dom.js";
-import { compact, count, decimal, duration, percent, plural, times } from "../lib/format.js";
+import { clock, compact, count, decimal, duration, percent, plural, times } from "../lib/format.js";
 import { readHistory } from "../lib/history.js";
 import { code, figure, noTraffic, notice, segment, strip } from "../lib/parts.js";
+import { qualityPanel } from "./overview-quality.js";
 import { savingsCards } from "./overview-savings.js";
 
 export const title = "Overview";
-export const summary = "What Reckon saves, and how the traffic is doing.";
+export const summary = "What Reckon saves, what that costs in accuracy, and how the traffic is doing.";
 
 /** @typedef {import("../lib/history.js").Summary} Summary */
 /**
@@ -48,7 +49,7 @@ function trendCard(trend) {
       canvas.ariaLabel = `${label} over time, between ${format(Math.min(...seen))} and ${format(Math.max(...seen))}`;
       const series = [{ label, values, isDashed: false }];
       if (predicted) series.push({ label: "Predicted", values: steps.map((step) => step[predicted]), isDashed: true });
-      drawChart(canvas, trend, steps.map((step) => step.time), series);
+      drawChart(canvas, trend, steps.map((step) => clock(step.time * 1000)), series);
     },
   };
 }
@@ -69,29 +70,36 @@ function status(overview, { replicas, queued }, whole, range) {
     figure("Replicas up", `${up} of ${replicas.length}`, h("a", { href: "#/fleet" }, "See the fleet"), tone),
     figure("Requests served", count(whole.requests), `In the last ${range}`),
     figure("Queued", count(queued), "Waiting for a replica"),
-    figure("Reasoning price", decimal(overview.price), h("a", { href: "#/playground" }, "Try another")));
+    overview.max_loss === undefined
+      ? figure("Reasoning price", decimal(overview.price), h("a", { href: "#/playground" }, "Try another"))
+      : figure("Points that may be lost", decimal(overview.max_loss), code("reasoning.max_loss")));
 }
 
 /** @param {HTMLElement} root @returns {import("../lib/types.js").OpenPage} */
 export function open(root) {
-  /** @type {[import("../lib/types.js").Overview, import("../lib/types.js").Fleet] | undefined} */
+  /** @type {[import("../lib/types.js").Overview, import("../lib/types.js").Fleet,
+   *   import("../lib/types.js").Quality] | undefined} */
   let latest;
   let [range] = Object.entries(RANGES);
   let isOpen = true;
   const cards = TRENDS.map(trendCard);
+  const [alerts, panel] = [h("div", { class: "stack" }), qualityPanel()];
   const [top, picker] = [h("div", { class: "stack" }), h("div", { class: "segments", role: "group" })];
   picker.ariaLabel = "Range of time";
   const trends = h("div", { class: "stack", hidden: true },
     h("div", { class: "heading" }, h("h2", {}, "Over time"), picker),
     h("div", { class: "columns three" }, cards.map((card) => card.element)));
-  root.append(top, trends);
+  root.append(alerts, panel.element, top, trends);
 
   function draw() {
     if (!latest || !isOpen) return;
-    const [overview, fleet] = latest;
+    const [overview, fleet, quality] = latest;
     const history = readHistory(overview, range[1], overview.now);
     const hasTraffic = overview.savings.length + overview.history.length > 0;
-    patch(top, warnings(overview), status(overview, fleet, history.whole, range[0]),
+    patch(alerts, warnings(overview));
+    alerts.hidden = !alerts.firstChild;
+    panel.draw(quality);
+    patch(top, status(overview, fleet, history.whole, range[0]),
       hasTraffic ? savingsCards(overview) : h("div", { class: "card" }, noTraffic()));
     patch(picker, Object.entries(RANGES).map((one) => segment(one[0], one[0] === range[0], () => choose(one))));
     trends.hidden = !hasTraffic;
@@ -106,11 +114,12 @@ export function open(root) {
 
   return {
     async refresh() {
-      latest = await Promise.all([view("overview"), view("fleet")]);
+      latest = await Promise.all([view("overview"), view("fleet"), view("quality")]);
       draw();
     },
     close() {
       isOpen = false;
+      panel.close();
       for (const card of cards) releaseChart(card.canvas);
     },
   };
