@@ -1,6 +1,6 @@
 """Writes made-up multiple-choice traffic whose drafts have log-probabilities, for `reckon eval --online --drafts`.
 
-No public data set has log-probabilities beside the outcome of thinking. docs/benchmarks.md says where the rates are from.
+No public data set has log-probabilities beside the outcome of thinking. docs/benchmarks.md explains the rates.
 """
 
 import argparse

@@ -29,7 +29,7 @@ from thinking_report import read_journal, report
 MODEL = "HuggingFaceTB/SmolLM3-3B"
 TOOLS = ROOT / ".tools/thinking"
 WEIGHTS = TOOLS / "SmolLM3-3B-Q4_0.gguf"
-SLOTS, SLOT_TOKENS = 3, 4096
+SLOTS, SLOT_TOKENS = 4, 4096
 # The local server closes thinking at the budget, so that a long thought still ends in an answer that can be graded.
 LOCAL_BUDGET, LOCAL_MAX_TOKENS = 2048, 3072
 # Without such a phrase before the closing tag, the model goes on thinking in its answer.
@@ -99,7 +99,7 @@ def ask(options: argparse.Namespace) -> int:
     (out / "reckon.yaml").write_text(f"timeouts: {{reply: {REPLY_SECONDS}s}}\n")
     command = [RECKON, "eval", out / "questions.jsonl", "--only", "reasoning", "--config", out / "reckon.yaml"]
     command += ["--outcomes", out / "outcomes.jsonl", "--max-tokens", max_tokens]
-    # Batching gains nothing on a CPU, and would lengthen each reply.
+    # Batching would lengthen each reply, and so change the latencies.
     command += ["--concurrency", options.concurrency or (1 if is_local else 8)]
     for flag, value in {"--model": options.model, "--family": options.family}.items():
         command += [flag, value] if value else []

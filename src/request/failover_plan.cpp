@@ -1,5 +1,7 @@
 #include "request/failover_plan.h"
 
+#include "base/text.h"
+
 #include <algorithm>
 
 #include "request/answers.h"
