@@ -1,9 +1,8 @@
 #include "request/failover_plan.h"
 
-#include "base/text.h"
-
 #include <algorithm>
 
+#include "base/text.h"
 #include "request/answers.h"
 
 namespace reckon::request {

@@ -96,7 +96,7 @@ export function qualityPanel() {
 
   /** @param {Quality} quality */
   function draw(quality) {
-    const [busiest] = quality.models.toSorted((a, b) => b.requests - a.requests);
+    const [busiest] = [...quality.models].sort((a, b) => b.requests - a.requests);
     const loop = quality.models.find((one) => nameOf(one) === chosen) ?? busiest;
     if (!loop) {
       const waiting = card(TITLE, badge(...STATES.warming_up), h("p", {}, "No request has been measured yet."));
