@@ -1,5 +1,6 @@
 #include "learn/online_replay.h"
 
+#include "api/view.h"
 #include "base/text.h"
 #include "datasets/answer_pairs.h"
 #include "learn/tradeoff.h"
