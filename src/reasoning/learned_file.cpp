@@ -71,7 +71,7 @@ void read_learned(const std::string& path, Memory& memory) {
                                         row["key"].string()};
     loops.push_back(std::make_shared<SharedLoop>(identity, *controller, saved));
   }
-  for (std::shared_ptr<SharedLoop>& loop : loops) memory.loops.restore(std::move(loop));
+  for (const std::shared_ptr<SharedLoop>& loop : loops) memory.loops.restore(loop);
   for (const json::Value row : index->root()["costs"].items()) {
     memory.costs.take({{tenant_in(row), row["model"].string()},
                        row["log_factor"].number().value_or(0),

@@ -50,7 +50,7 @@ net::Task<> watch_work(std::unique_ptr<Request> request, Transport& direct) {
   const std::unique_ptr<Wakeup> wakeup = executor.new_wakeup();
   bool is_done = false;
   net::spawn(do_work(*request, direct, is_done, wakeup->waker()));
-  while (!is_done) {
+  while (!is_done) {  // NOLINT(bugprone-infinite-loop): the work sets it.
     co_await wakeup->wait_until(executor.now() + kBetweenChecks);
     if (!is_done && (executor.now() > deadline || must_stop(*request))) request->cancellation.request_stop();
   }

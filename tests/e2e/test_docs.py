@@ -163,4 +163,4 @@ def test_getting_started_works_as_written(tmp_path, cached_encoder, request):
             assert done.returncode == 0, (command, done.stdout, done.stderr)
             assert not printed or done.stdout == printed, command
             env = dict(line.split("=", 1) for line in (tmp_path / "environment").read_text().split("\0")[:-1])
-    assert len(servers) == 3
+    assert len(servers) == 4

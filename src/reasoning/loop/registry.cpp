@@ -53,10 +53,10 @@ std::shared_ptr<SharedLoop> LoopRegistry::find_or_add(const SharedLoop::Identity
   return loop;
 }
 
-void LoopRegistry::restore(std::shared_ptr<SharedLoop> loop) {
+void LoopRegistry::restore(const std::shared_ptr<SharedLoop>& loop) {
   const std::lock_guard lock(mutex_);
   const Key key{loop->identity().tenant, loop->identity().model};
-  if (loops_.size() < kMostLoops) loops_.try_emplace(key, std::move(loop));
+  if (loops_.size() < kMostLoops) loops_.try_emplace(key, loop);
 }
 
 void LoopRegistry::forget(TenantId tenant) {

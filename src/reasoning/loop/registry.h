@@ -31,7 +31,7 @@ class LoopRegistry {
   [[nodiscard]] std::shared_ptr<SharedLoop> find(const SharedLoop::Identity& identity) const;
   // Null if there are too many, and all have been used within a day.
   std::shared_ptr<SharedLoop> find_or_add(const SharedLoop::Identity& identity, WallTime now);
-  void restore(std::shared_ptr<SharedLoop> loop);  // Unless there is one already.
+  void restore(const std::shared_ptr<SharedLoop>& loop);  // Unless there is one already.
   void forget(TenantId tenant);
   [[nodiscard]] std::vector<std::shared_ptr<SharedLoop>> all() const;
 
