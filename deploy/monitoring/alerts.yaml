@@ -47,12 +47,12 @@ groups:
   - name: reckon-quality
     rules:
       - alert: ReckonLossAboveBound
-        # The loop aims just under the bound, so only an interval that lies wholly above it is a fault.
-        expr: reckon_loss_points{bound="low"} > on (job, instance) group_left reckon_max_loss_points
+        # The loop aims just under the bound, and its estimate wanders around that.
+        expr: reckon_loss_points{bound="mean"} > on (job, instance) group_left 1.5 * reckon_max_loss_points
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: At least {{ $value | humanize }} points of accuracy are being lost. See `reckon admin quality`.
+          summary: About {{ $value | humanize }} points of accuracy are being lost. See `reckon admin quality`.
 
   - name: reckon-cache
     rules:

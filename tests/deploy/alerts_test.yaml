@@ -220,18 +220,18 @@ tests:
             exp_annotations:
               summary: A new configuration was refused, and would stop a restart. The log says why.
 
-  - name: the loss passes its bound, first within its interval and then beyond
+  - name: the loss passes its bound, first a little and then by far
     interval: 1m
     input_series:
       - {series: 'reckon_max_loss_points{job="reckon", instance="a"}', values: 1x90}
-      - {series: 'reckon_loss_points{job="reckon", instance="a", model="m", tenant="t", bound="mean"}', values: 3x90}
-      - {series: 'reckon_loss_points{job="reckon", instance="a", model="m", tenant="t", bound="low"}', values: 0.5x45 2x45}
+      - {series: 'reckon_loss_points{job="reckon", instance="a", model="m", tenant="t", bound="mean"}', values: 1.2x45 2x45}
+      - {series: 'reckon_loss_points{job="reckon", instance="a", model="m", tenant="t", bound="high"}', values: 3x90}
     alert_rule_test:
       - {eval_time: 45m, alertname: ReckonLossAboveBound}
       - {eval_time: 60m, alertname: ReckonLossAboveBound}
       - eval_time: 80m
         alertname: ReckonLossAboveBound
         exp_alerts:
-          - exp_labels: {severity: warning, job: reckon, instance: a, model: m, tenant: t, bound: low}
+          - exp_labels: {severity: warning, job: reckon, instance: a, model: m, tenant: t, bound: mean}
             exp_annotations:
-              summary: At least 2 points of accuracy are being lost. See `reckon admin quality`.
+              summary: About 2 points of accuracy are being lost. See `reckon admin quality`.

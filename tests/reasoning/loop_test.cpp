@@ -94,6 +94,24 @@ TEST_F(Loop, NoticesWhenTheSameQuestionsBeginToNeedThinking) {
   EXPECT_LE(run(1000, {{1, 0.5}}).lost, 1.5);
 }
 
+TEST_F(Loop, ASuddenRunOfUnsureDraftsIsNotServed) {
+  terms = {.max_loss = 0.1, .may_draft = true};
+  const auto is_served = [&](float doubt, std::optional<bool> changed) {
+    const Comparison comparison{
+        prompt_of({1, 0}), DraftFeatures{doubt, true}, changed.value_or(false), false, {}, 10, 1000};
+    Plan plan = controller->plan(comparison.prompt, terms, random);
+    if (plan.action == Plan::Action::kDraft)
+      controller->judge_draft(plan, comparison.prompt, *comparison.draft, terms, random);
+    controller->add_served(plan, 1000, true);
+    if (plan.compares && changed) controller->add_comparison(plan, comparison);
+    return plan.action == Plan::Action::kSkip;
+  };
+  for (size_t i = 0; i < 800; ++i) is_served(i % 4 == 0 ? -0.2F : -6, i % 4 == 0);
+  size_t served = 0;
+  for (size_t i = 0; i < 30; ++i) served += is_served(-1.5F, std::nullopt) ? 1 : 0;
+  EXPECT_LE(served, 15);
+}
+
 TEST_F(Loop, AllowsForAnswersThatDifferByChance) {
   terms.max_loss = 0.03;
   double saved = 0;

@@ -47,7 +47,7 @@ const figures = (loop, quality) => [
     h("div", { class: "pair" },
       figure("Points of accuracy lost", decimal(loop.loss.mean),
         `${range(loop.loss, decimal)}; ${decimal(quality.max_loss)} allowed`,
-        loop.loss.low > (quality.max_loss ?? 0) ? "bad" : ""),
+        loop.loss.mean > 1.5 * (quality.max_loss ?? 0) ? "bad" : ""),
       figure("Net saving of tokens", percent(loop.saved.mean), range(loop.saved, percent))),
     h("div", { class: "pair" },
       figure("Without thinking", percent(loop.without_thinking), `Of ${plural(loop.requests, "request")}`),

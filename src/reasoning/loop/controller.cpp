@@ -15,6 +15,10 @@ constexpr double kAim = 0.95;
 constexpr double kBudgetsShare = 0.1;
 // Loss beyond the bound is made up for within about this many requests. What was not lost is not spent later.
 constexpr double kRepaymentRequests = 1000;
+// The threshold follows the traffic with a lag. Meanwhile, the risks that it lets through may add up to this many
+// changed answers beyond this multiple of the bound.
+constexpr double kMostRecentRisk = 2;
+constexpr double kRecentRiskFactor = 1.5;
 
 // Drafts hold back the first token, so they must save this much more of the tokens to be used.
 constexpr double kLeastGainOfDrafts = 0.03;
@@ -126,7 +130,14 @@ double LossController::chance_of_repeat() const {
   return may_differ ? kFrequentRepeats : kRareRepeats;
 }
 
-void LossController::count_request() {
+bool LossController::take_risk(double risk) {
+  if (counts_.recent_risk + risk > kMostRecentRisk) return false;
+  counts_.recent_risk += risk;
+  return true;
+}
+
+void LossController::count_request(const LoopTerms& terms) {
+  counts_.recent_risk = std::max(counts_.recent_risk - kRecentRiskFactor * terms.max_loss, 0.0);
   if (++counts_.requests % kRequestsPerFading != 0) return;
   new_wording_.fade(static_cast<float>(fading(128)));
   for (RiskThreshold* threshold : {&prompt_threshold_, &draft_threshold_}) threshold->fade(fading(250), fading(5000));
@@ -139,7 +150,7 @@ void LossController::count_request() {
 }
 
 Plan LossController::plan(const PromptFeatures& prompt, const LoopTerms& terms, Random& random) {
-  count_request();
+  count_request(terms);
   Plan plan{.risk = by_prompt_.predict(inputs_of(prompt)) * loss_share(prompt)};
   if (terms.is_limited) {
     plan.action = Action::kSkip;
@@ -166,7 +177,7 @@ Plan LossController::plan(const PromptFeatures& prompt, const LoopTerms& terms, 
     return plan;
   } else if (passes && terms.thought_before && saving < terms.switch_cost / kReadPerWritten) {
     plan.reason = Plan::Reason::kKeepsCache;
-  } else if (passes) {
+  } else if (passes && take_risk(prompt_threshold_.corrected(plan.risk))) {
     plan.action = Action::kSkip;
     plan.risk = prompt_threshold_.corrected(plan.risk);
   }
@@ -179,8 +190,9 @@ void LossController::judge_draft(Plan& plan, const PromptFeatures& prompt, const
   plan.risk = by_draft_.predict(inputs_of(prompt, draft)) * loss_share(prompt);
   draft_threshold_.add_request(plan.risk);
   const RiskThreshold::Cut cut = draft_threshold_.cut(allowance(terms));
-  plan.action = cut.passes(plan.risk, random.unit()) ? Action::kSkip : Action::kThink;
+  const bool passes = cut.passes(plan.risk, random.unit());
   plan.risk = draft_threshold_.corrected(plan.risk);
+  plan.action = passes && take_risk(plan.risk) ? Action::kSkip : Action::kThink;
   plan.had_draft = true;
   choose_samples(plan, terms, random);
 }

@@ -128,6 +128,7 @@ class LossController {
     uint64_t quiet_samples = 0;
     uint64_t repeats = 0;
     double explored_tokens = 0;  // What the comparisons that only teach were expected to take.
+    double recent_risk = 0;
   };
 
   [[nodiscard]] bool is_warming_up() const;
@@ -142,7 +143,8 @@ class LossController {
   [[nodiscard]] bool changes_mostly_by_chance() const;
   [[nodiscard]] double chance_of_repeat() const;
   void choose_samples(Plan& plan, const LoopTerms& terms, Random& random);
-  void count_request();
+  bool take_risk(double risk);
+  void count_request(const LoopTerms& terms);
 
   OnlineProbit by_prompt_;  // The chance that thinking changes the answer.
   OnlineProbit by_draft_;

@@ -2,6 +2,7 @@
 // that thinking would change its answer for the better, and those under the threshold are served without thinking.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 
@@ -26,7 +27,7 @@ class RiskThreshold {
   void fade(double requests_factor, double comparisons_factor);
 
   // The risk as the comparisons near it correct it.
-  [[nodiscard]] double corrected(double risk) const { return risk * scale_at(bin_of(risk)); }
+  [[nodiscard]] double corrected(double risk) const { return std::min(risk * scale_at(bin_of(risk)), 1.0); }
   // `allowance` is a loss for each request.
   [[nodiscard]] Cut cut(double allowance) const;
 

@@ -55,7 +55,7 @@ net::Task<Call> call_for_sample(Request& request, CallSpec spec, Upstream& upstr
       edit();
     }
     Call call = co_await upstream.call(spec);
-    const bool is_refused = call.head().status == 400 || call.head().status == 422;
+    const bool is_refused = !request.is_cancelled() && (call.head().status == 400 || call.head().status == 422);
     if (!has_own_logprobs || !is_refused) co_return call;
   }
 }
