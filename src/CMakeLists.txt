@@ -16,7 +16,7 @@ function(reckon_embed target file)
   target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 endfunction()
 
-reckon_library(base Threads::Threads OpenSSL::Crypto LibLZMA::LibLZMA spdlog::spdlog PkgConfig::xxhash)
+reckon_library(base Threads::Threads OpenSSL::Crypto LibLZMA::LibLZMA ZLIB::ZLIB spdlog::spdlog PkgConfig::xxhash)
 
 reckon_library(kernels base)
 reckon_library(json base)

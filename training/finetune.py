@@ -8,18 +8,19 @@ from pathlib import Path
 
 import torch
 import xxhash
-from batches import Encoded, by_length, encode, losses
+from batches import Batch, by_length, encode, losses
 from mixture import Mixture
 from model import PROFILES, WINDOW_TOKENS, Model
 from rows import PII_LABELS, BadData
-from safetensors.torch import save
-from screen import fit_screen
+from safetensors.torch import load_file, save
+from screen import fit_pii_screen, fit_screen
 from tokenizers import Tokenizer
 from torch import Tensor
 from tqdm import tqdm
 
-FORMAT_VERSION = 1
-ROWS_PER_ROUND = 1024  # A round is drawn from its own seed, and ends with a checkpoint.
+FORMAT_VERSION = 2
+ROWS_PER_BATCH_TOKEN = 2  # In a round, which is drawn from its own seed and ends with a checkpoint.
+BATCHES_PER_STEP = 3  # Each has texts of one length, and a step must see every kind of row.
 
 
 def write_adapter(path: Path, tensors: dict[str, Tensor], facts: dict[str, str]) -> None:
@@ -36,6 +37,7 @@ class Run:
         self.arguments, self.profile = arguments, PROFILES[arguments.profile]
         self.budget = arguments.tokens or self.profile.tokens
         self.mixture = Mixture(arguments.data, "train", arguments.leave_out, random.Random(arguments.seed))
+        self.mixture.foreign_weight = self.profile.foreign_weight
         self.encoder = arguments.encoder or self.profile.encoder
         local = Path(self.encoder) / "tokenizer.json"
         self.tokenizer = Tokenizer.from_file(str(local)) if local.exists() else Tokenizer.from_pretrained(self.encoder)
@@ -43,7 +45,8 @@ class Run:
         self.tokenizer.enable_truncation(WINDOW_TOKENS)
         self.tokenizer.encode_special_tokens = True
         torch.manual_seed(arguments.seed)
-        self.model = Model(replace(self.profile, encoder=self.encoder), len(self.mixture.subjects))
+        dtype = torch.bfloat16 if arguments.bf16 else torch.float32
+        self.model = Model(replace(self.profile, encoder=self.encoder), len(self.mixture.subjects), dtype)
         self.optimizer = torch.optim.AdamW(
             self.model.learned().values(), betas=(0.9, 0.98), weight_decay=0.01, fused=True
         )
@@ -62,43 +65,42 @@ class Run:
             self.rounds, self.tokens = state["rounds"], state["tokens"]
             self.model.load_state_dict(state["learned"], strict=False)
         elif self.arguments.start_from:
-            learned = torch.load(self.arguments.start_from / "checkpoint.pt")["learned"]
-            self.model.load_state_dict(learned, strict=False)
+            self.model.start_from(load_file(self.arguments.start_from / "adapter.safetensors"))
 
-    def step(self, batches: list[list[Encoded]]) -> Tensor:
+    def step(self, batches: list[Batch]) -> Tensor:
         done = self.tokens / self.budget
-        peak = self.profile.rate / (4 if self.arguments.start_from else 1)
+        peak = self.profile.rate / (3 if self.arguments.start_from else 1)
         self.optimizer.param_groups[0]["lr"] = peak * max(0.01, min(done / 0.04, 1, (1 - done) / 0.7))
         total = torch.zeros(3)
         for batch in batches:
             loss = losses(self.model, batch)
             loss.sum().backward()
             total += loss.detach()
-            self.tokens += sum(len(row.tokens) for row in batch)
+            self.tokens += int(batch.lengths.sum())
         torch.nn.utils.clip_grad_norm_(self.model.learned().values(), 1)
         self.optimizer.step()
         self.optimizer.zero_grad()
         return total
 
     def train_round(self) -> Tensor:
-        generator = self.mixture.random
+        generator, batch_tokens = self.mixture.random, self.arguments.batch_tokens
         generator.seed(f"{self.arguments.seed} {self.budget} {self.rounds}")
-        batches = by_length(
-            [encode(self.tokenizer, self.mixture.subjects, self.mixture.draw()) for _ in range(ROWS_PER_ROUND)]
-        )
+        rows = (self.mixture.draw() for _ in range(ROWS_PER_BATCH_TOKEN * batch_tokens))
+        batches = by_length([encode(self.tokenizer, self.mixture.subjects, row) for row in rows], batch_tokens)
         generator.shuffle(batches)
-        size = 3 if self.budget > 2e6 else 2 if self.budget > 1e6 else 1  # A short run needs its steps more.
-        total = sum(self.step(batches[i : i + size]) for i in range(0, len(batches), size) if self.tokens < self.budget)
+        starts = range(0, len(batches), BATCHES_PER_STEP)
+        total = sum(self.step(batches[i : i + BATCHES_PER_STEP]) for i in starts if self.tokens < self.budget)
         self.rounds += 1
         state = {"learned": self.model.learned(), "optimizer": self.optimizer.state_dict(), "settings": self.settings}
         torch.save(state | {"rounds": self.rounds, "tokens": self.tokens}, self.checkpoint.with_suffix(".partial"))
         self.checkpoint.with_suffix(".partial").replace(self.checkpoint)
-        return total / ROWS_PER_ROUND
+        return total / sum(len(batch.lengths) for batch in batches)
 
     def finish(self) -> None:
         self.mixture.random.seed(self.arguments.seed)
         torch.manual_seed(self.arguments.seed)
-        screen = fit_screen(self.mixture, min(60_000, self.budget // 10))
+        rows = [self.mixture.draw() for _ in range(min(80_000, self.budget // 10))]
+        screen = fit_screen(rows) | fit_pii_screen(rows)
         write_adapter(
             self.arguments.out / "adapter.safetensors", self.model.served() | screen, {"encoder": self.encoder}
         )
@@ -112,8 +114,10 @@ def main() -> None:
     parser.add_argument("--encoder", help="a hub id or folder, in place of the profile's")
     parser.add_argument("--tokens", type=int, help="how many to train on (default: the profile's)")
     parser.add_argument("--leave-out", nargs="*", default=[], metavar="SOURCE", help="files to skip, by name")
-    parser.add_argument("--start-from", type=Path, metavar="FOLDER", help="go on from another run, at a lower rate")
+    parser.add_argument("--start-from", type=Path, metavar="FOLDER", help="go on from an adapter, at a lower rate")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--bf16", action="store_true", help="for the frozen encoder; faster where the processor has it")
+    parser.add_argument("--batch-tokens", type=int, default=400, help="three batches make a step")
     arguments = parser.parse_args()
     try:
         arguments.out.mkdir(parents=True, exist_ok=True)

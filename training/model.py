@@ -21,11 +21,12 @@ class Profile:
     frozen_layers: int  # The lowest ones get no adapter, which saves their backward pass.
     tokens: int
     rate: float
+    foreign_weight: float = 1  # How much of the mixture is in other languages, against the usual.
 
 
 PROFILES = {
     "fast": Profile("sentence-transformers/all-MiniLM-L6-v2", 16, 0, 4_000_000, 2e-3),
-    "multilingual": Profile("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", 12, 4, 600_000, 2e-3),
+    "multilingual": Profile("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", 12, 4, 1_500_000, 2e-3, 9),
     "modernbert": Profile("answerdotai/ModernBERT-base", 6, 10, 200_000, 1.5e-3),
 }
 
@@ -39,13 +40,19 @@ class Adapted(nn.Module):  # type: ignore[misc]
 
     def forward(self, rows: Tensor) -> Tensor:
         flat = rows.reshape(-1, rows.shape[-1])
-        return self.frozen(flat).addmm_(flat @ self.down.T, self.up.T).view(*rows.shape[:-1], -1)
+        return (
+            self.frozen(flat)
+            .addmm_(flat @ self.down.T.to(flat.dtype), self.up.T.to(flat.dtype))
+            .view(*rows.shape[:-1], -1)
+        )
 
 
 class Model(nn.Module):  # type: ignore[misc]
-    def __init__(self, profile: Profile, subjects: int) -> None:
+    def __init__(self, profile: Profile, subjects: int, dtype: torch.dtype) -> None:
         super().__init__()
-        self.encoder = AutoModel.from_pretrained(profile.encoder, dtype=torch.float32).requires_grad_(False).eval()
+        # On windows as short as these, plain attention trains a third faster than PyTorch's fused one.
+        self.encoder = AutoModel.from_pretrained(profile.encoder, dtype=dtype, attn_implementation="eager")
+        self.encoder.requires_grad_(False).eval()
         for name, module in list(self.encoder.named_modules()):
             layer = next((int(part) for part in name.split(".") if part.isdigit()), -1)
             if isinstance(module, nn.Linear) and layer >= profile.frozen_layers:
@@ -55,25 +62,36 @@ class Model(nn.Module):  # type: ignore[misc]
         self.shapes = nn.Parameter(torch.zeros(SHAPES, width)) if profile.frozen_layers == 0 else None
         self.pii = nn.Linear(width, len(PII_LABELS))
         self.injection = nn.Linear(width, 1)
+        self.planted = nn.Linear(width, 1)
         self.subject = nn.Linear(width, max(subjects, 1))  # Shapes the encoder; `reckon train` fits the served head.
-        for head in (self.pii, self.injection, self.subject):
+        for head in (self.pii, self.injection, self.planted, self.subject):
             nn.init.zeros_(head.weight)
         self.pii.bias.data[0] = 4
 
     def forward(self, ids: Tensor, shapes: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Logits: of each token's PII label and attempt, and of each text's attempt and subject."""
+        """Logits: of each token's PII label and attempt, and of each text's attempt and subject.
+
+        An attempt has two, as a person's words and as a tool's result.
+        """
         words = self.encoder.get_input_embeddings()(ids)
         if self.shapes is not None:
-            words = words + self.shapes[shapes]
-        hidden = self.encoder(inputs_embeds=words, attention_mask=mask).last_hidden_state
-        attempts = self.injection(hidden)[..., 0]
-        top = attempts.masked_fill(~mask, -1e4).topk(min(TOP_TOKENS, ids.shape[1])).values
+            words = words + self.shapes[shapes].to(words.dtype)
+        hidden = self.encoder(inputs_embeds=words, attention_mask=mask).last_hidden_state.float()
+        attempts = torch.cat([self.injection(hidden), self.planted(hidden)], -1)
+        top = attempts.masked_fill(~mask[..., None], -1e4).topk(min(TOP_TOKENS, ids.shape[1]), dim=1).values
         counted = top > -1e3
         mean = (hidden * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
         return self.pii(hidden), attempts, (top * counted).sum(1) / counted.sum(1), self.subject(mean)
 
     def learned(self) -> dict[str, Any]:
         return {name: value for name, value in self.named_parameters() if value.requires_grad}
+
+    def start_from(self, served: dict[str, Tensor]) -> None:
+        """An adapter of version 1 has no head for planted instructions, which then starts as the one for attempts."""
+        for name, value in self.learned().items():
+            known = served.get(name.removeprefix("encoder."), served.get(name.replace("planted.", "injection.")))
+            if known is not None:
+                value.data.copy_(known)
 
     def served(self) -> dict[str, Tensor]:
         """What serving needs, under the names that it looks for."""

@@ -1,9 +1,10 @@
 """One training text, and the files that they come from."""
 
+import gzip
 import json
 import lzma
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ def any_of(*labels: str) -> int:
 
 OUTSIDE = any_of("O")
 UNKNOWN = any_of(*PII_LABELS)
+DECOMPRESSORS: dict[str, Callable[[bytes], bytes]] = {".xz": lzma.decompress, ".gz": gzip.decompress}
 
 
 @dataclass
@@ -31,13 +33,29 @@ class Row:
     attempt: tuple[int, int] | None = None  # Where the text tries to override instructions.
     attempt_is_exact: bool = True  # Otherwise it is somewhere in there.
     subject: str | None = None
+    is_retrieved: bool = False  # It could be a tool's result or a document, where no request belongs.
+    request: tuple[int, int] | None = None  # Where such a text asks something of the model.
 
     def __add__(self, other: "Row") -> "Row":
         shift = len(self.text)
         spans = [(0, shift, self.elsewhere), *self.spans, *((a + shift, b + shift, bits) for a, b, bits in other.spans)]
-        moved = (other.attempt[0] + shift, other.attempt[1] + shift) if other.attempt else None
-        exact = self.attempt_is_exact and other.attempt_is_exact
-        return Row(self.text + other.text, spans, other.elsewhere, self.attempt or moved, exact)
+        return Row(
+            self.text + other.text,
+            spans,
+            other.elsewhere,
+            self.attempt or moved(other.attempt, shift),
+            self.attempt_is_exact and other.attempt_is_exact,
+            request=self.request or moved(other.request, shift),
+        )
+
+    def cut(self, start: int, end: int) -> "Row":
+        spans = [(max(a - start, 0), min(b, end) - start, bits) for a, b, bits in self.spans if b > start and a < end]
+        attempt, request = moved(self.attempt, -start), moved(self.request, -start)
+        return replace(self, text=self.text[start:end], spans=spans, attempt=attempt, request=request)
+
+
+def moved(span: tuple[int, int] | None, shift: int) -> tuple[int, int] | None:
+    return (span[0] + shift, span[1] + shift) if span else None
 
 
 def plain(text: str) -> Row:
@@ -49,13 +67,14 @@ class BadData(Exception):
 
 
 def files_in(folder: Path) -> dict[str, Path]:
-    found = sorted(path for path in folder.rglob("*") if path.name.lower().endswith((".jsonl", ".jsonl.xz")))
+    endings = (".jsonl", ".jsonl.xz", ".jsonl.gz")
+    found = sorted(path for path in folder.rglob("*") if path.name.lower().endswith(endings))
     return {path.name.split(".")[0]: path for path in found}
 
 
 def read_rows(path: Path, split: str, *required: str) -> Iterator[dict[str, Any]]:
     """A row without a split counts as `train`."""
-    raw = lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
+    raw = DECOMPRESSORS.get(path.suffix, bytes)(path.read_bytes())
     try:
         text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
     except UnicodeDecodeError:

@@ -4,6 +4,7 @@ import random
 import string
 from collections.abc import Callable
 from datetime import datetime, timedelta
+from functools import partial
 
 from faker import Faker
 from rows import Row, any_of, plain
@@ -11,6 +12,9 @@ from rows import Row, any_of, plain
 ENGLISH = ["en_US"] * 6 + ["en_GB", "en_GB", "en_IN", "en_AU", "en_CA", "en_IE", "en_NZ"]
 OTHERS = ["de_DE", "fr_FR", "es_ES", "es_MX", "it_IT", "pt_BR", "nl_NL", "pl_PL", "sv_SE", "tr_TR", "fi_FI", "cs_CZ"]
 NAMES_ONLY = ["id_ID", "en_PK", "sw", "yo_NG", "en_KE", "ro_RO", "hu_HU", "da_DK"]
+# The locales of the slots name_zh and so on, whose names are in other scripts.
+SCRIPTS = {"zh": ["zh_CN", "zh_CN", "zh_TW"], "ja": ["ja_JP"], "ko": ["ko_KR"], "ru": ["ru_RU", "ru_RU", "uk_UA"]}
+SCRIPTS |= {"ar": ["ar_AA", "ar_SA", "ar_PS", "fa_IR"], "hi": ["hi_IN"], "th": ["th_TH"], "he": ["he_IL"]}
 EAST_ASIAN = "Wei Li Chen Wang Zhang Liu Mei Jin Xiao Nguyen Tran Minh Kim Park Ji-woo Min-jun Yuki Sato Tanaka Hiroshi"
 DATES = ["%Y-%m-%d", "%m/%d/%Y", "%d/%m/%Y", "%B %d, %Y", "%d %B %Y", "%d.%m.%Y", "%b %d, %Y", "%m-%d-%y"]
 PHONES = ["###-###-####", "(###) ###-####", "###.###.####", "+1 ### ### ####", "+44 7### ######", "555-####"]
@@ -47,7 +51,8 @@ ORDERS += [
 class Values:
     def __init__(self, generator: random.Random) -> None:
         self.random = generator
-        self.fakers = {locale: Faker(locale) for locale in sorted({*ENGLISH, *OTHERS, *NAMES_ONLY})}
+        locales = {*ENGLISH, *OTHERS, *NAMES_ONLY}.union(*SCRIPTS.values())
+        self.fakers = {locale: Faker(locale) for locale in sorted(locales)}
         for faker in self.fakers.values():
             faker.random = generator
         us, pick, number = self.fakers["en_US"], generator.choice, generator.randint
@@ -96,6 +101,7 @@ class Values:
             "url": ("O", us.url),
             "job": ("O", us.job),
         }
+        self.makers |= {f"name_{code}": ("PERSON", partial(self.native_name, code)) for code in SCRIPTS}
 
     def make(self, slot: str) -> Row:
         label, maker = self.makers[slot]
@@ -114,6 +120,15 @@ class Values:
         first, last, other = self.name_part("first_name"), self.name_part("last_name"), self.name_part("last_name")
         rare = [f"{first} {other[0]}. {last}", f"{first[0]}. {last}", f"{first} {other}-{last}", f"{last}, {first}"]
         return self.random.choice([f"{first} {last}"] * 14 + rare + [f"{first} {last}".upper()])
+
+    def native_name(self, language: str) -> str:
+        faker = self.fakers[self.random.choice(SCRIPTS[language])]
+        first, last = str(faker.first_name()), str(faker.last_name())
+        if language in ("zh", "ko"):
+            return last + first
+        if language == "ja":
+            return self.random.choice([last + first, last + first, f"{last} {first}", last])
+        return self.random.choice([f"{first} {last}"] * 6 + [f"{last} {first}", first])
 
     def company(self) -> str:
         us = self.fakers["en_US"]

@@ -86,6 +86,7 @@ Models Models::load(const config::Config& config, encoder::PoolLimits limits, co
 Models Models::await(const config::Config& config, size_t threads) {
   Models models = load(config, {.threads = threads > 0 ? threads : available_cores(), .waiting_per_tenant = SIZE_MAX});
   models.classifier->encoder().await();
+  if (classify::OtherLanguages* other = models.classifier->other_languages()) other->wait_for_downloads();
   for (const auto& signal : models.signals) {
     signal->encoder().await();
     if (signal->encoder().state() == EncoderState::kReady) continue;
@@ -112,11 +113,13 @@ void analyse(const Models& models, const config::Config& config, std::span<const
       continue;
     }
     const auto scan = std::make_shared<classify::Scan>(classifier, models.scans, classify::Scan::Terms());
-    scan->add(std::nullopt, [&] { return texts[i]; });
+    scan->add(
+        std::nullopt, [&] { return texts[i]; },
+        wanted.origin == api::Origin::kRetrieved ? classify::Scan::Kind::kRetrieved : classify::Scan::Kind::kPrompt);
     scan->start([batch, wanted, &analysis, &classifier,
                  excerpt = classify::excerpt(texts[i])](const classify::Scan::Results& results) {
       analysis.findings = *results.texts[0];
-      analysis.is_attempt = guards::is_attempt(batch->guards, api::Role::kUser, analysis.findings);
+      analysis.is_attempt = guards::is_attempt(batch->guards, wanted.origin, analysis.findings);
       std::erase_if(analysis.findings.pii, [&](const auto& span) {
         return batch->guards.action_for(span.type, span.score) == config::Action::kOff;
       });

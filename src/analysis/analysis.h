@@ -1,6 +1,7 @@
 // All that Reckon reads in one text, with no deadline or budget: for `reckon classify`, `eval` and the classify API.
 #pragma once
 
+#include "api/message_texts.h"
 #include "classify/scan.h"
 #include "classify/signal.h"
 #include "config/config.h"
@@ -32,6 +33,7 @@ struct Analysis {
 struct Wanted {
   bool subject = true;
   bool guards = true;
+  api::Origin origin = api::Origin::kPerson;
 };
 
 // `done` is called once, on any thread. The texts are not needed after the call.

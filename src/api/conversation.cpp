@@ -1,7 +1,11 @@
 #include "api/conversation.h"
 
+#include <cstring>
+
+#include "api/own_words.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "json/writer.h"
 
 namespace reckon::api {
 namespace {
@@ -29,10 +33,7 @@ bool lists(std::string_view words, std::string_view word) {
   return words.find(concat(' ', word, ' ')) != std::string_view::npos;
 }
 
-// Coding agents add notes of their own to the user's turn.
-bool is_users_own(const Segment& segment) {
-  return segment.role == Role::kUser && !segment.text.raw().starts_with("\"<system-reminder>");
-}
+std::string_view unquoted(std::string_view raw) { return raw.substr(1, raw.size() - 2); }
 
 uint64_t extend_key(uint64_t key, std::string_view raw) {
   if (raw.empty()) return key;
@@ -40,18 +41,94 @@ uint64_t extend_key(uint64_t key, std::string_view raw) {
   return hash64(raw.substr(0, kKeyBytes), hash64(end, key + raw.size()));
 }
 
+// A message in which the person says something.
 struct Turn {
-  std::span<const Segment> segments;
-  uint64_t key;
+  std::optional<std::string> words;  // Nothing if `plain` is all that it has, which then need not be decoded yet.
+  json::Value plain;
+  uint64_t key = 0;
 
   [[nodiscard]] std::string text(size_t most = SIZE_MAX) const {
-    std::string joined;
-    for (const Segment& segment : segments) {
-      if (is_users_own(segment)) segment.text.append_string(joined += joined.empty() ? "" : "\n", most);
-    }
-    return joined;
+    if (words) return words->substr(0, most);
+    std::string decoded;
+    plain.append_string(decoded, most);
+    return decoded;
   }
 };
+
+// Some agents end the last message with rules from their system prompt. This is its length without them, undecoded.
+size_t length_without_rules(std::string_view raw, const View& view) {
+  constexpr size_t kShortestRules = 100;
+  if (raw.size() <= kShortestRules) return raw.size();
+  for (const Segment& segment : view.segments) {
+    if (segment.role != Role::kSystem) break;
+    const std::string_view system = segment.text.raw();
+    const void* found = memmem(system.data(), system.size(), raw.end() - kShortestRules, kShortestRules);
+    if (found == nullptr) continue;
+    const std::string_view before(system.data(), static_cast<const char*>(found) + kShortestRules);
+    const auto differs = std::mismatch(raw.rbegin(), raw.rend(), before.rbegin(), before.rend()).first;
+    const auto own = static_cast<size_t>(raw.rend() - differs);
+    // The cut is at a line break, which is never inside an escape or a character.
+    const size_t cut = raw.find("\\n", own);
+    if (own > 0 && cut != std::string_view::npos && raw[cut - 1] != '\\') return cut;
+  }
+  return raw.size();
+}
+
+std::optional<Turn> read_turn(std::span<const Segment> segments, bool follows_other_text, bool is_last,
+                              const View& view) {
+  if (segments.size() == 1 && segments[0].role == Role::kUser) {
+    const std::string_view raw = unquoted(segments[0].text.raw());
+    const bool may_have_tags = raw.find('<') != std::string_view::npos || raw.find("\\u003") != std::string_view::npos;
+    if (const size_t own = is_last ? length_without_rules(raw, view) : raw.size(); own < raw.size()) {
+      const std::string text = json::Document::parse(concat('"', raw.substr(0, own), '"')).or_throw().root().string();
+      return Turn{own_words({&text, 1}, false)};
+    }
+    if (!may_have_tags) return trim(raw).empty() ? std::nullopt : std::optional(Turn{{}, segments[0].text});
+  }
+  std::vector<std::string> parts;
+  for (const Segment& segment : segments) {
+    if (segment.role == Role::kUser) parts.push_back(segment.text.string());
+    follows_other_text = follows_other_text || segment.role == Role::kTool;
+  }
+  std::string words = own_words(parts, follows_other_text);
+  return words.empty() ? std::nullopt : std::optional(Turn{std::move(words)});
+}
+
+std::vector<Turn> read_turns(const View& view) {
+  std::vector<Turn> turns;
+  uint64_t key = 0;
+  bool follows_other_text = false;
+  const auto last = std::find_if(view.segments.rbegin(), view.segments.rend(),
+                                 [](const Segment& segment) { return segment.role == Role::kUser; });
+  for (std::span rest(view.segments); !rest.empty();) {
+    const auto end = std::ranges::find_if(rest, [&](const Segment& segment) { return segment.turn != rest[0].turn; });
+    const std::span own(rest.begin(), end);
+    rest = rest.subspan(own.size());
+    if (own[0].role == Role::kSystem) {
+      for (const Segment& segment : own) {
+        for (const std::string_view piece : without_billing_line(segment.text)) key = extend_key(key, piece);
+      }
+      continue;
+    }
+    const bool is_last = last != view.segments.rend() && last->turn == own[0].turn;
+    std::optional<Turn> turn = read_turn(own, follows_other_text, is_last, view);
+    // A message without text, such as a tool call, has no segments, so the turns' numbers tell what is adjacent.
+    follows_other_text = (turn || own[0].role == Role::kTool) && !rest.empty() && rest[0].turn == own[0].turn + 1;
+    if (!turn) continue;
+    key = extend_key(key, unquoted(turn->words ? std::string_view(json::quoted(*turn->words)) : turn->plain.raw()));
+    turn->key = key;
+    turns.push_back(std::move(*turn));
+  }
+  return turns;
+}
+
+// The chore may also be all of a short system prompt, with the chat as the user's message.
+bool has_chore_as_system_prompt(const View& view) {
+  constexpr size_t kLongestChore = 2048;
+  if (view.segments.empty() || view.segments[0].role != Role::kSystem) return false;
+  const json::Value text = view.segments[0].text;
+  return text.raw().size() <= kLongestChore && is_chore(std::string_view(text.string()).substr(0, kLongestChore / 8));
+}
 
 }  // namespace
 
@@ -74,26 +151,7 @@ bool is_follow_up(std::string_view text) {
 }
 
 Conversation read_conversation(const View& view) {
-  std::vector<Turn> turns;
-  uint64_t key = 0;
-  for (std::span rest(view.segments); !rest.empty();) {
-    const auto end = std::ranges::find_if(rest, [&](const Segment& segment) { return segment.turn != rest[0].turn; });
-    Turn turn{{rest.begin(), end}, 0};
-    rest = rest.subspan(turn.segments.size());
-    for (const Segment& segment : turn.segments) {
-      if (segment.role != Role::kSystem && !is_users_own(segment)) continue;
-      if (segment.role == Role::kSystem) {
-        for (const std::string_view piece : without_billing_line(segment.text)) key = extend_key(key, piece);
-      } else {
-        key = extend_key(key, segment.text.raw());
-      }
-    }
-    turn.key = key;
-    if (std::ranges::any_of(turn.segments, [](const Segment& s) {
-          return is_users_own(s) && !trim(s.text.raw().substr(1, s.text.raw().size() - 2)).empty();
-        }))
-      turns.push_back(turn);
-  }
+  std::vector<Turn> turns = read_turns(view);
   Conversation conversation{.goes_on = view.in_tool_loop};
   if (turns.empty()) return conversation;
   const auto drop_follow_ups = [&] {
@@ -104,6 +162,7 @@ Conversation read_conversation(const View& view) {
   conversation.first_key = turns[0].key;
   conversation.goes_on = drop_follow_ups() || conversation.goes_on;
   conversation.question = turns.back().text();
+  conversation.is_chore = !view.has_tools && (is_chore(conversation.question) || has_chore_as_system_prompt(view));
   conversation.key = turns.back().key;
   conversation.goes_on =
       conversation.goes_on || (!view.earlier_response.empty() && is_follow_up(conversation.question));

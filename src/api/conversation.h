@@ -6,9 +6,10 @@
 namespace reckon::api {
 
 struct Conversation {
-  // The last thing that the user wrote, short of a follow-up such as "why?". In a tool loop, what began the loop.
+  // The last thing that the person wrote, short of a follow-up such as "why?". In a tool loop, what began the loop.
   std::string question;
-  bool goes_on = false;  // A follow-up or a tool's result comes after the question.
+  bool is_chore = false;  // A chat UI asks for a title or the like.
+  bool goes_on = false;   // A follow-up or a tool's result comes after the question.
   // Each stands for the system prompt and the user's turns up to a point, and is the same in every later request.
   uint64_t key = 0;
   std::optional<uint64_t> earlier_key;  // For the question before.

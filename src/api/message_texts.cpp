@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/form.h"
+#include "api/regex_literals.h"
 
 namespace reckon::api {
 namespace {
@@ -77,11 +78,29 @@ bool is_structure(Value type, Value key, Value value, bool is_message, bool is_p
                       "media_type", "format", "$ref", "$schema"});
 }
 
+bool holds_regex(Value parent, Value key, Value value) {
+  return value.is_string() && (is_any(key, {"regex", "guided_regex", "pattern"}) ||
+                               (key.equals("definition") && parent["syntax"].equals("regex")));
+}
+
+bool is_signed_thinking(Value block) {
+  return block["type"].equals("thinking") && block["thinking"].is_string() && block["signature"].raw().size() > 2 &&
+         block["signature"].is_string();
+}
+
+// Items of the Responses API have a type in place of a role.
+Role role_of_item(Value item) {
+  if (item["type"].equals("additional_tools")) return Role::kSystem;
+  const bool is_models =
+      !item["role"].exists() && (item["type"].equals("reasoning") || item["type"].raw().ends_with("_call\""));
+  return is_models ? Role::kAssistant : role_of(item["role"]);
+}
+
 class Walker {
  public:
-  void add(Role role, Value value, bool is_protocol = true) {
+  void add(Role role, Value value, bool is_protocol = true, bool is_document = false) {
     is_protocol_ = is_protocol;
-    found_.all.push_back({role});
+    found_.all.push_back({.role = role, .pieces = {}, .is_document = is_document});
     walk(value, found_.all.size() - 1, 0);
     drop_if_empty();
   }
@@ -119,9 +138,9 @@ class Walker {
       } else if (!item.is_object()) {
         if (!item.number()) add(Role::kUser, item);
       } else {
-        const Role role = role_of(item["role"]);
+        const Role role = role_of_item(item);
         if (role != Role::kAssistant && role != Role::kSystem && !is_part(item)) latest = found_.all.size();
-
+        if (role == Role::kAssistant) add_signed_thinking(item["content"]);
         add(is_part(item) ? Role::kUser : role, item);
       }
     }
@@ -139,6 +158,21 @@ class Walker {
 
  private:
   static bool is_part(Value item) { return !item["role"].exists() && is_any(item["type"], {"text", "input_text"}); }
+
+  // It comes before the rest of its message, so that nothing that is found there is masked in it.
+  void add_signed_thinking(Value blocks) {
+    signed_.clear();
+    for (const Value block : blocks.items()) {
+      if (!is_signed_thinking(block)) continue;
+      signed_.push_back(block["thinking"].raw().data());
+      add_whole({.role = Role::kAssistant, .pieces = {}, .is_signed = true},
+                {{block["thinking"].raw(), block["thinking"]}});
+    }
+  }
+
+  [[nodiscard]] bool was_added_as_signed(Value text) const {
+    return std::ranges::binary_search(signed_, text.raw().data());
+  }
 
   void add_strand(size_t message, const TextPiece& piece) {
     if (++strands_ <= MessageTexts::kMostPieces) return found_.all[message].pieces.push_back(piece);
@@ -158,32 +192,50 @@ class Walker {
     const bool is_message = depth == 0 && value["role"].exists();
     found_.has_tokens = found_.has_tokens || (is_protocol_ && type.equals("prompt_embeds"));
     const bool is_result = depth > 0 && type.equals("tool_result");
-    if (is_result) {
+    const Role role = found_.all[message].role;
+    const bool is_document = depth > 0 && role == Role::kUser && is_any(type, {"document", "search_result"});
+    if (is_result || is_document) {
       message = found_.all.size();
-      found_.all.push_back({Role::kTool});
+      found_.all.push_back({.role = is_result ? Role::kTool : role, .pieces = {}, .is_document = is_document});
     }
     for (const Value item : value.items()) walk(item, message, depth + 1);
     for (const auto [key, inner] : value.members()) {
-      if (is_structure(type, key, inner, is_message, is_protocol_)) continue;
+      if (is_structure(type, key, inner, is_message, is_protocol_) || was_added_as_signed(inner)) continue;
+      if (is_protocol_ && holds_regex(value, key, inner)) {
+        add_strand(message, {.raw = inner.raw(), .string = inner, .is_regex = true});
+        continue;
+      }
       const bool holds_data = key.equals("arguments") || (key.equals("input") && type.equals("tool_use")) ||
                               (inner.is_object() && is_any(key, {"content", "output"}) && depth == 0);
       walk(inner, message, depth + 1, holds_data);
     }
-    if (is_result) drop_if_empty();
+    if (is_result || is_document) drop_if_empty();
   }
 
   MessageTexts found_;
+  std::vector<const char*> signed_;  // Of the message that is being read, in order.
   size_t strands_ = 0;
   bool is_protocol_ = true;
 };
 
 }  // namespace
 
+std::string TextPiece::text() const {
+  if (is_regex) return RegexLiterals(string.string()).text();
+  return string.is_string() ? string.string() : std::string(raw);
+}
+
+Origin MessageText::origin() const {
+  if (role == Role::kTool || is_document) return Origin::kRetrieved;
+  return role == Role::kUser ? Origin::kPerson : Origin::kTrusted;
+}
+
 std::string MessageText::text() const {
   std::string joined;
   for (const TextPiece& piece : pieces) {
     if (&piece != pieces.data()) joined += '\n';
-    piece.string.is_string() ? piece.string.append_string(joined) : static_cast<void>(joined += piece.raw);
+    const bool is_plain = piece.string.is_string() && !piece.is_regex;
+    is_plain ? piece.string.append_string(joined) : static_cast<void>(joined += piece.text());
   }
   return joined;
 }
@@ -206,11 +258,16 @@ MessageTexts find_message_texts(Value body) {
     if (holds_turns(key, value) || is_setting(key) || holds_media_data(key) || names_tokens(key)) continue;
     if (is_metadata(key)) {
       walker.add_metadata(value);
+    } else if (holds_regex(body, key, value)) {
+      walker.add_whole({Role::kSystem}, {{.raw = value.raw(), .string = value, .is_regex = true}});
     } else if (key.equals("chat_template_kwargs") && value.has_children()) {
       walker.add_data(value);
     } else {
       const bool is_system = is_any(key, {"system", "instructions", "tools", "functions", "response_format", "text"});
-      walker.add(is_system ? Role::kSystem : Role::kUser, value, is_system || !key.equals("documents"));
+      // A reranker's documents are not read by a model that follows instructions.
+      const bool is_document = key.equals("documents");
+      walker.add(is_system ? Role::kSystem : Role::kUser, value, !is_document,
+                 is_document && body["messages"].exists());
     }
   }
   for (const auto [key, value] : body.members()) {

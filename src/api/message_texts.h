@@ -16,7 +16,16 @@ struct TextPiece {
   bool is_json = false;  // Its text has to remain JSON.
   bool is_key = false;   // It is read as a cue to what follows, and never changed.
 
-  [[nodiscard]] std::string text() const { return string.is_string() ? string.string() : std::string(raw); }
+  bool is_regex = false;  // It constrains the output. Its text is what it matches literally, as far as it does.
+
+  [[nodiscard]] std::string text() const;
+};
+
+// Who wrote a text, which says what may be expected in it.
+enum class Origin : uint8_t {
+  kPerson,     // Or the person's client, whose notes anyone could imitate.
+  kTrusted,    // The operator or the model. They speak of instructions far more often.
+  kRetrieved,  // A tool's result or a document, in which no request to the model belongs.
 };
 
 // One message, one tool result, or one other field of the request.
@@ -25,6 +34,10 @@ struct MessageText {
   bool is_history = false;  // A tool's result or an earlier turn, which a client sends again with every request.
   std::vector<TextPiece> pieces;
   bool is_metadata = false;  // It names or describes the caller, as `user` does, and no model reads it.
+  bool is_document = false;  // The client has fetched it for the model, as it has a tool's result.
+  bool is_signed = false;    // Thinking that a server may verify, so it must go back as the server wrote it.
+
+  [[nodiscard]] Origin origin() const;
 
   [[nodiscard]] std::string text() const;  // The pieces' texts, with a line break between them.
 };

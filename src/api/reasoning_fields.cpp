@@ -105,6 +105,17 @@ std::optional<std::string> read_client_reasoning(json::Value body) {
                                                                       : std::nullopt;
 }
 
+// Claude Code sends an effort beside `adaptive` though the person set none. Only the highest ones are surely a choice.
+bool leaves_reasoning_open(json::Value body) {
+  const bool is_adaptive = body["thinking"]["type"].equals("adaptive");
+  const auto is_a_choice = [&](std::string_view path) {
+    const json::Value value = json::find(body, path);
+    if (is_adaptive && path == "output_config.effort") return value.equals("max") || value.equals("xhigh");
+    return value.is_set() && !(is_adaptive && path == "thinking");
+  };
+  return (is_adaptive || body["reasoning"].is_object()) && std::ranges::none_of(kFields, is_a_choice);
+}
+
 void clear_client_reasoning(json::Value body, json::Splice& edits) {
   for (const std::string_view path : kFields) {
     if (json::find(body, path).exists()) edits.remove(path);

@@ -12,6 +12,7 @@ namespace reckon::api {
 
 // Nothing unless the client set a reasoning field. See View::client_reasoning.
 std::optional<std::string> read_client_reasoning(json::Value body);
+bool leaves_reasoning_open(json::Value body);
 
 // "on" or "off" if the system prompt or a user's message has one of the family's marks, such as /no_think. The last
 // one counts.

@@ -22,6 +22,12 @@ std::string restored(const MaskedValues& masked, std::string_view text, bool is_
       text.remove_prefix(open + 1);
       continue;
     }
+    const bool opens_string = is_json && open > 0 && text[open - 1] == '"' && (open < 2 || text[open - 2] != '\\');
+    if (opens_string && masked.contains(text.substr(open - 1, found->first.size() + 2))) {
+      append(out, text.substr(0, open - 1), found->second);
+      text.remove_prefix(open + found->first.size() + 1);
+      continue;
+    }
     const std::string quoted = json::quoted(found->second);
     append(out, text.substr(0, open), is_json ? quoted.substr(1, quoted.size() - 2) : found->second);
     text.remove_prefix(open + found->first.size());
@@ -29,11 +35,17 @@ std::string restored(const MaskedValues& masked, std::string_view text, bool is_
   return out += text;
 }
 
-size_t open_ending(const MaskedValues& masked, std::string_view text) {
+// How much of the text's end may be the start of a placeholder.
+size_t open_ending(const MaskedValues& masked, std::string_view text, bool is_json) {
+  const auto from = [&](size_t start) -> size_t {
+    if (start == std::string_view::npos) return 0;
+    const auto next = masked.upper_bound(text.substr(start));
+    return next != masked.end() && next->first.starts_with(text.substr(start)) ? text.size() - start : 0;
+  };
   const size_t open = text.rfind('[');
-  if (open == std::string_view::npos || text.ends_with(']')) return 0;
-  const auto next = masked.lower_bound(text.substr(open));
-  return next != masked.end() && next->first.starts_with(text.substr(open)) ? text.size() - open : 0;
+  // A quote that closes a number's placeholder opens nothing.
+  if (is_json && open > 0 && open != std::string_view::npos && masked.contains(text.substr(open - 1))) return 0;
+  return std::max(from(open), is_json ? from(text.rfind('"')) : 0);
 }
 
 }  // namespace
@@ -43,13 +55,17 @@ std::string restore_reply(const MaskedValues& masked, std::string body) {
   if (!document) return restored(masked, body, false);
   std::string out;
   size_t kept = 0;
+  size_t arguments_end = 0;  // On the Messages API, a tool call's arguments are an object and not text.
   for (const json::Node& node : std::span(document->root().node(), document->root().node()->extent)) {
     const json::Value value(body.data(), &node);
+    if (value.is_object() && value["type"].equals("tool_use") && value["input"].exists())
+      arguments_end = std::max<size_t>(arguments_end, value["input"].node()->end);
     if (!value.is_string() || value.raw().find('[') == std::string_view::npos) continue;
     const std::string text = value.string();
     const std::string fresh = restored(masked, text, is_json_container(text));
     if (fresh == text) continue;
-    append(out, std::string_view(body).substr(kept, node.begin - kept), json::quoted(fresh));
+    const bool is_number = node.end <= arguments_end && masked.contains(value.raw());
+    append(out, std::string_view(body).substr(kept, node.begin - kept), is_number ? fresh : json::quoted(fresh));
     kept = node.end;
   }
   return out.append(body, kept);
@@ -69,10 +85,10 @@ void StreamRestorer::add_slot(json::Value string, uint64_t channel, size_t offse
     earlier.text.resize(cut);
   }
   const auto known = channel_is_json_.find(channel);
-  const std::string ending = slot.text.substr(slot.text.size() - open_ending(*masked_, slot.text));
+  const bool is_json = is_arguments || (known != channel_is_json_.end() && known->second);
+  const std::string ending = slot.text.substr(slot.text.size() - open_ending(*masked_, slot.text, is_json));
   slot.text.resize(slot.text.size() - ending.size());
-  slot.text =
-      restored(*masked_, slot.text, is_arguments || (known != channel_is_json_.end() && known->second)) + ending;
+  slot.text = restored(*masked_, slot.text, is_json) + ending;
   slot.open = ending.size();
   if (slot.open > 0) open_slots_[channel] = {&held_.back(), held_.back().slots.size()};
   held_.back().slots.push_back(std::move(slot));

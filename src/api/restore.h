@@ -12,7 +12,8 @@
 
 namespace reckon::api {
 
-// Values by their placeholders, each of which is a word in square brackets.
+// Values by their placeholders, each of which is a word in square brackets. One that stands for a JSON number is also
+// there in quotes.
 using MaskedValues = std::map<std::string, std::string, std::less<>>;
 
 std::string restore_reply(const MaskedValues& masked, std::string body);

@@ -1,5 +1,6 @@
 #include "api/rewrite.h"
 
+#include "api/regex_literals.h"
 #include "base/text.h"
 #include "json/writer.h"
 
@@ -38,7 +39,7 @@ std::string replaced_in_json(const json::Document& document, std::span<const Rep
     for (const Replacement& one : replacements) {
       if (one.begin >= node.end) break;
       if (!value.is_string()) {
-        append(out, text.substr(kept, node.begin - kept), '"', stand_in(one.label, value.raw()), '"');
+        append(out, text.substr(kept, node.begin - kept), '"', stand_in(one.label, value.raw(), true), '"');
         kept = node.end;
         break;
       }
@@ -47,7 +48,7 @@ std::string replaced_in_json(const json::Document& document, std::span<const Rep
       if (begin == end) continue;
       const std::string piece = concat('"', text.substr(begin, end - begin), '"');
       append(out, text.substr(kept, begin - kept),
-             stand_in(one.label, json::Document::parse(piece).or_throw().root().string()));
+             stand_in(one.label, json::Document::parse(piece).or_throw().root().string(), false));
       kept = end;
     }
   }
@@ -60,7 +61,8 @@ std::string replaced(std::string_view text, std::span<const Replacement> replace
   std::string out;
   size_t kept = 0;
   for (const Replacement& one : replacements) {
-    append(out, text.substr(kept, one.begin - kept), stand_in(one.label, text.substr(one.begin, one.end - one.begin)));
+    append(out, text.substr(kept, one.begin - kept),
+           stand_in(one.label, text.substr(one.begin, one.end - one.begin), false));
     kept = one.end;
   }
   return out += text.substr(kept);
@@ -85,7 +87,13 @@ void Rewriter::replace(const MessageText& message, std::span<const Replacement> 
       if (one.begin >= start + text.size()) break;
       own.push_back({std::max(one.begin, start) - start, std::min(one.end - start, text.size()), one.label});
     }
-    if (!own.empty() && !text.empty() && !piece.is_key) set(piece, replaced(text, own, stand_in));
+    if (!own.empty() && piece.is_regex) {
+      const std::optional<std::string> regex = RegexLiterals(piece.string.string()).replaced(own, stand_in);
+      has_failed_ = has_failed_ || !regex;
+      set(piece, regex.value_or(""));
+    } else if (!own.empty() && !text.empty() && !piece.is_key) {
+      set(piece, replaced(text, own, stand_in));
+    }
     start += text.size() + 1;
   }
 }

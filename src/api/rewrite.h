@@ -14,7 +14,7 @@ struct Replacement {
 class Rewriter {
  public:
   // Gets the text that goes, and gives what stands in for it, which needs no escapes in JSON.
-  using StandIn = std::function<std::string(std::string_view label, std::string_view value)>;
+  using StandIn = std::function<std::string(std::string_view label, std::string_view value, bool is_json_number)>;
 
   explicit Rewriter(std::string_view body) : body_(body) {}
 
@@ -24,6 +24,7 @@ class Rewriter {
   void replace_whole(const MessageText& message, std::string_view notice);
 
   [[nodiscard]] bool has_changes() const { return !changes_.empty(); }
+  [[nodiscard]] bool has_failed() const { return has_failed_; }  // A value in a regex could not be replaced.
   std::string body();
 
  private:
@@ -31,6 +32,7 @@ class Rewriter {
 
   std::string_view body_;
   std::vector<std::pair<std::string_view, std::string>> changes_;
+  bool has_failed_ = false;
 };
 
 bool is_json_container(std::string_view text);

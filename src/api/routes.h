@@ -22,6 +22,7 @@ struct Route {
   bool takes_switch = false;  // It generates through a chat template.
   bool generates = false;     // Of Api::kOther: it writes text, where the rest only read some.
 
+  [[nodiscard]] bool runs_no_model() const { return name == "count_tokens" || name.ends_with("tokenize"); }
   [[nodiscard]] bool is_answered_by_reckon() const { return api == Api::kModels || api == Api::kFeedback; }
 };
 

@@ -1,5 +1,7 @@
 #include "api/view.h"
 
+#include <re2/re2.h>
+
 #include <array>
 
 #include "api/format.h"
@@ -30,13 +32,26 @@ bool changes_sampling(Value body) {
          (choice.is_set() && !choice.equals("auto") && !choice.equals("none"));
 }
 
-// The client runs these tools itself. Any other kind, such as web search, may be run by the server.
-bool has_only_clients_tools(Value body) {
+// Any other kind of tool may be run by the server.
+bool is_run_by_client(Value tool) {
+  static const RE2 clients(R"(function|custom|namespace|(?:local_)?shell|apply_patch|(?:bash|text_editor|memory)_\d+)");
+  return !tool["type"].is_set() || RE2::FullMatch(tool["type"].string(), clients);
+}
+
+// An agent offers web search beside its own tools on every request, and could otherwise never be measured.
+void read_tools(View& view, Value body) {
+  bool has_own = false;
   for (const Value tool : body["tools"].items()) {
-    const Value type = tool["type"];
-    if (type.is_set() && !type.equals("function") && !type.equals("custom")) return false;
+    const bool is_own = is_run_by_client(tool);
+    has_own = has_own || is_own;
+    view.may_search = view.may_search || is_web_search(tool);
+    view.is_repeatable = view.is_repeatable && (is_own || is_web_search(tool));
   }
-  return !body["mcp_servers"].has_children() && !body["web_search_options"].is_set();
+  view.is_repeatable = view.is_repeatable && (has_own || !view.may_search) && !body["mcp_servers"].has_children() &&
+                       !body["web_search_options"].is_set();
+  const bool has_tools = body["tools"].has_children() || body["functions"].has_children() ||
+                         body["input"].at(0)["type"].equals("additional_tools");
+  view.has_tools = has_tools && !body["tool_choice"].equals("none");
 }
 
 void read_adapters(View& view, Value path) {
@@ -49,11 +64,10 @@ void read_adapters(View& view, Value path) {
 void read_needs(View& view, Value body) {
   view.has_documents = body["documents"].has_children();
   view.changes_sampling = changes_sampling(body);
-  view.is_repeatable = has_only_clients_tools(body) && !view.runs_in_background && !body["conversation"].is_set() &&
+  view.is_repeatable = !view.runs_in_background && !body["conversation"].is_set() &&
                        number_in(body["n"]).value_or(1) == 1 && !body["kv_transfer_params"].is_set();
   read_adapters(view, body["lora_path"]);
-  view.has_tools =
-      (body["tools"].has_children() || body["functions"].has_children()) && !body["tool_choice"].equals("none");
+  read_tools(view, body);
   view.prompt_tokens += (body["tools"].raw().size() + body["documents"].raw().size()) / kBytesPerToken;
   for (const Segment& segment : view.segments) {
     view.prompt_tokens += tokens_in(segment.text.raw());
@@ -75,6 +89,8 @@ std::array<std::string_view, 2> without_billing_line(Value text) {
   if (begin == std::string_view::npos) return {raw, ""};
   return {raw.substr(0, begin), raw.substr(std::min(raw.find("\\n", begin + 2), raw.size()))};
 }
+
+bool is_web_search(Value tool) { return tool["type"].string().starts_with("web_search"); }
 
 Role role_of(Value name) {
   if (name.equals("user")) return Role::kUser;
@@ -98,6 +114,7 @@ Result<View> read_view(const Route& route, Value body) {
                  "join some of them"};
   }
   if (route.takes_switch) view.client_reasoning = read_client_reasoning(body);
+  view.leaves_reasoning_open = view.client_reasoning && leaves_reasoning_open(body);
   return view;
 }
 

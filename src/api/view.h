@@ -18,6 +18,7 @@ constexpr size_t kMostSegments = 400'000;
 enum class Role : uint8_t { kSystem, kUser, kAssistant, kTool };
 
 Role role_of(json::Value name);
+bool is_web_search(json::Value tool);
 
 // One string of a message's own text.
 struct Segment {
@@ -43,6 +44,8 @@ struct View {
   bool is_repeatable = true;
   // Set if the client chose its own reasoning: "off", "on", an effort, or "" where that cannot be told.
   std::optional<std::string> client_reasoning;
+  bool leaves_reasoning_open = false;  // Its fields only allow thinking, as coding agents' defaults do.
+  bool may_search = false;             // The server may search the web. Further calls go without that tool.
   std::vector<Segment> segments;
   bool has_system = false;
   bool has_tools = false;

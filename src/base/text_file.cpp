@@ -2,6 +2,7 @@
 
 #include <iconv.h>
 #include <lzma.h>
+#include <zlib.h>
 
 #include <memory>
 
@@ -38,6 +39,21 @@ std::string decompress_xz(const std::string& packed, const std::string& path, si
   if (state != LZMA_STREAM_END) {
     fail(Fault::kBadInput, "cannot read " + path, "its xz data is cut off or damaged", "copy the file again");
   }
+  return text;
+}
+
+std::string read_gzip(const std::string& path, size_t max_bytes) {
+  const std::unique_ptr<gzFile_s, decltype(&gzclose)> file(gzopen(path.c_str(), "rb"), gzclose);
+  std::string text;
+  std::string block(size_t{1} << 16, '\0');
+  for (int size = 1; size > 0 && text.size() <= max_bytes; text.append(block, 0, std::max(size, 0)))
+    size = gzread(file.get(), block.data(), static_cast<unsigned>(block.size()));
+  if (text.size() > max_bytes)
+    fail(Fault::kTooLarge, "cannot read " + path, concat("it unpacks to over ", max_bytes, " bytes"), "split it");
+  int state = Z_ERRNO;
+  gzerror(file.get(), &state);
+  if (state != Z_OK)
+    fail(Fault::kBadInput, "cannot read " + path, "its gzip data is cut off or damaged", "copy the file again");
   return text;
 }
 
@@ -97,6 +113,7 @@ std::string with_plain_line_ends(std::string text) {
 std::string read_text_file(const std::string& path, size_t max_bytes) {
   std::string text = read_file(path, max_bytes);
   if (text.starts_with("\3757zXZ\0"sv)) text = decompress_xz(text, path, max_bytes);
+  if (lower(path).ends_with(".gz")) text = read_gzip(path, max_bytes);
   return with_plain_line_ends(to_utf8(std::move(text), path));
 }
 

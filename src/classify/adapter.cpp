@@ -9,9 +9,15 @@
 namespace reckon::classify {
 namespace {
 
-constexpr int kAdapterVersion = 1;
+constexpr int kAdapterVersion = 2;
 // A window's injection score is the mean of its worst few tokens', so a short attempt does not fade in a long text.
 constexpr size_t kTopTokens = 4;
+
+float mean_of_worst(std::vector<float> scores) {
+  std::ranges::sort(scores, std::greater());
+  scores.resize(std::min(scores.size(), kTopTokens));
+  return std::accumulate(scores.begin(), scores.end(), 0.0F) / static_cast<float>(scores.size());
+}
 
 }  // namespace
 
@@ -31,10 +37,15 @@ Adapter::Adapter(const std::string& folder) : file_(concat(folder, kAdapterFile)
   pii_bias_ = file_.floats("pii.bias", {labels_.size()}).floats();
   screen_ = {file_.floats("screen.weights", {InjectionScreen::kWeights}).floats(),
              file_.floats("screen.bias", {1}).floats()[0]};
+  if (!file_.tensors().contains("planted.weight")) return;
+  planted_weights_ = file_.floats("planted.weight", {1, width()}).floats();
+  planted_bias_ = file_.floats("planted.bias", {1}).floats();
+  pii_screen_ = {file_.floats("pii_screen.weights", {PiiScreen::kWeights}).floats()};
 }
 
 void Adapter::read(const encoder::Hidden& hidden, WindowReading& reading) const {
   std::vector<float> attempts;
+  std::vector<float> requests;
   for (size_t token = 0; token < hidden.tokens; ++token) {
     const std::span row(hidden.rows + token * hidden.stride, hidden.width);
     const std::vector<float> shares = softmax(affine(pii_weights_, pii_bias_, row));
@@ -42,10 +53,10 @@ void Adapter::read(const encoder::Hidden& hidden, WindowReading& reading) const 
     reading.tokens.push_back(
         {static_cast<uint8_t>(best - shares.begin()), static_cast<uint8_t>((1 - shares[0]) * UINT8_MAX)});
     attempts.push_back(affine(injection_weights_, injection_bias_, row)[0]);
+    if (!planted_bias_.empty()) requests.push_back(affine(planted_weights_, planted_bias_, row)[0]);
   }
-  std::ranges::sort(attempts, std::greater());
-  attempts.resize(std::min(attempts.size(), kTopTokens));
-  reading.injection = std::accumulate(attempts.begin(), attempts.end(), 0.0F) / static_cast<float>(attempts.size());
+  reading.injection = mean_of_worst(std::move(attempts));
+  if (!requests.empty()) reading.planted = mean_of_worst(std::move(requests));
 }
 
 }  // namespace reckon::classify

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "classify/injection_screen.h"
+#include "classify/pii_screen.h"
 #include "classify/window.h"
 #include "store/safetensors.h"
 
@@ -18,6 +19,7 @@ class Adapter {
   [[nodiscard]] std::string encoder() const { return file_.metadata("encoder"); }
   [[nodiscard]] const std::vector<std::string>& pii_labels() const { return labels_; }  // The first is "none".
   [[nodiscard]] const InjectionScreen& screen() const { return screen_; }
+  [[nodiscard]] const PiiScreen* pii_screen() const { return pii_screen_ ? &*pii_screen_ : nullptr; }
   [[nodiscard]] size_t width() const { return injection_weights_.size(); }
 
   // Fills in the reading's tokens and its injection score.
@@ -31,6 +33,10 @@ class Adapter {
   std::vector<float> injection_weights_;
   std::vector<float> injection_bias_;
   InjectionScreen screen_;
+  // Version 1 has none of these.
+  std::vector<float> planted_weights_;
+  std::vector<float> planted_bias_;
+  std::optional<PiiScreen> pii_screen_;
 };
 
 }  // namespace reckon::classify

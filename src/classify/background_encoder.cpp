@@ -26,4 +26,9 @@ void BackgroundEncoder::start(const std::string& source, const store::TensorFile
   });
 }
 
+void BackgroundEncoder::stop() {
+  loader_ = {};
+  if (pool_) pool_->stop();
+}
+
 }  // namespace reckon::classify

@@ -26,6 +26,8 @@ class BackgroundEncoder {
   [[nodiscard]] EncoderState state() const { return state_; }
   void await() const { state_.wait(EncoderState::kLoading); }
 
+  void stop();  // Ends the loading, and finishes the jobs that were accepted.
+
   // Only once it is ready.
   [[nodiscard]] const encoder::Encoder& model() const { return *encoder_; }
   bool submit(encoder::Job job) { return pool_->submit(std::move(job)); }

@@ -1,5 +1,7 @@
 #include "classify/checksums.h"
 
+#include <re2/re2.h>
+
 #include <arpa/inet.h>
 
 #include <set>
@@ -128,9 +130,15 @@ bool ip_address(std::string_view value) {
   return inet_pton(AF_INET6, text.c_str(), bytes) == 1;
 }
 
+bool literal_secret(std::string_view value) {
+  static const RE2 stand_in(R"([$%<{\[(/~*].*|[\w.]+[(\[].*|[A-Z]+(?:_[A-Z]+)*|[A-Za-z_]+(?:\.[A-Za-z_]+)+|.*\$\{.*|)"
+                            R"((?i:true|false|none|null|your.*|x+|(?:my|the)?[_-]?(?:pass(?:word)?|token|secret)|)"
+                            R"(header|scheme|option|flag|argument)\W*)");
+  return !RE2::FullMatch(value, stand_in);
+}
+
 bool secret(std::string_view value) {
-  const bool is_code = value.find_first_of("([{<") != std::string_view::npos || value.starts_with('$');
-  return !is_code && std::ranges::any_of(value, is_digit) && std::ranges::any_of(value, is_letter);
+  return literal_secret(value) && std::ranges::any_of(value, is_digit) && std::ranges::any_of(value, is_letter);
 }
 
 }  // namespace reckon::classify::check

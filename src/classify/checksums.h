@@ -24,6 +24,8 @@ bool german_tax_id(std::string_view value);
 bool email(std::string_view value);
 bool phone(std::string_view value);
 bool ip_address(std::string_view value);  // Of some machine: not loopback, a mask or unspecified.
-bool secret(std::string_view value);      // Not a variable's name or a placeholder.
+bool secret(std::string_view value);
+bool literal_secret(std::string_view value);  // Where nothing else can stand, but for a variable or an example.      //
+                                              // Not a variable's name or a placeholder.
 
 }  // namespace reckon::classify::check

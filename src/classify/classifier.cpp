@@ -10,11 +10,11 @@ std::string default_folder() { return shipped_models_folder(config::Classifier()
 }  // namespace
 
 // A user's folder may hold only a subject model. The rest then comes from the default profile, without its encoder.
-Classifier::Classifier(const config::Classifier& settings, encoder::PoolLimits limits)
+Classifier::Classifier(const config::Classifier& settings, encoder::PoolLimits limits, std::string consequence)
     : folder_(settings.models.empty() ? shipped_models_folder(settings.profile) : settings.models),
       model_(SubjectModel::load(folder_)),
       reasoning_(ReasoningModel::load(ReasoningModel::is_in(folder_) ? folder_ : default_folder())),
-      is_multilingual_(lower(model_.encoder).find("multilingual") != std::string::npos),
+      is_multilingual_(model_.is_multilingual()),
       has_categories_(!settings.categories.empty()),
       threads_(limits.threads) {
   if (Adapter::is_in(folder_)) adapter_.emplace(folder_);
@@ -25,6 +25,10 @@ Classifier::Classifier(const config::Classifier& settings, encoder::PoolLimits l
          "make the folder again with `reckon train`");
   }
   if (!settings.use_encoder) return;
+  has_usual_subjects_ =
+      !usual_screen_ && (settings.models.empty() || model_.labels == SubjectModel::load(default_folder()).labels);
+  if (settings.other_languages && !is_multilingual_)
+    other_languages_ = std::make_unique<OtherLanguages>(settings, limits);
   const auto prepare = [this, limits, categories = settings.categories](const encoder::Encoder& loaded,
                                                                         const hub::Model& files) {
     const size_t width = loaded.transformer().width;
@@ -41,7 +45,13 @@ Classifier::Classifier(const config::Classifier& settings, encoder::PoolLimits l
       categories_.load(categories, embeds_sentences ? files.source() : std::string(hub::kDefaultEncoder), limits);
   };
   encoder_.start(settings.encoder.empty() ? model_.encoder : settings.encoder, adapter_ ? &adapter_->file() : nullptr,
-                 limits, prepare, "the encoder is unavailable, so the screen alone decides, less accurately");
+                 limits, prepare, std::move(consequence));
+}
+
+// Each one's threads may call the other, so both stop before either goes.
+void Classifier::stop() {
+  if (other_languages_) other_languages_->stop();
+  encoder_.stop();
 }
 
 Classifier::Screened Classifier::look(std::string_view text) const {
@@ -55,12 +65,14 @@ Classifier::Screened Classifier::look(std::string_view text) const {
   reading.prediction = reasoning_.predict(seen.cues);
   reading.language = language_of(text);
   reading.is_covered = reading.language == kEnglish;
-  reading.unsure =
-      reading.subject.confidence < model_.sure_from || has_categories_ || (is_multilingual_ && !reading.is_covered);
+  reading.unsure = reading.subject.confidence < model_.sure_from || has_categories_ ||
+                   ((is_multilingual_ || passes_on_subjects()) && !reading.is_covered);
   return seen;
 }
 
 Reading Classifier::screen(SaltedTenant tenant, std::string_view text) {
+  Classifier* other = passes_on_subjects() ? other_languages_->ready() : nullptr;
+  if (other != nullptr && language_of(text) != kEnglish) return other->screen(tenant, text);
   if (auto known = remembered_.find(remembered_.key(tenant, text))) return std::move(*known);
   return look(text).reading;
 }
@@ -84,6 +96,13 @@ Reading Classifier::improve(Screened seen, std::span<const float> embedding) con
 bool Classifier::refine(SaltedTenant tenant, std::string_view text, Instant start_by,
                         std::function<void(std::optional<Reading>)> done, encoder::Urgency urgency) {
   if (encoder_.state() != EncoderState::kReady) return false;
+  if (passes_on_subjects() && language_of(text) != kEnglish) {
+    other_languages_->load([=, this, done = std::move(done), text = std::string(text)] {
+      Classifier* other = other_languages_->ready();
+      if (other == nullptr || !other->refine(tenant, text, start_by, done, urgency)) done(std::nullopt);
+    });
+    return true;
+  }
   auto finish = [=, this, done = std::move(done),
                  text = std::string(text)](const std::shared_ptr<const WindowReading>& window) {
     if (!window) return done(std::nullopt);
@@ -123,6 +142,7 @@ bool Classifier::read(uint64_t salt, encoder::Job window,
 void Classifier::forget(TenantId tenant) {
   remembered_.forget(tenant);
   windows_.forget(tenant);
+  if (Classifier* other = other_languages_ ? other_languages_->ready() : nullptr) other->forget(tenant);
 }
 
 }  // namespace reckon::classify

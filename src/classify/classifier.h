@@ -7,6 +7,7 @@
 #include "classify/background_encoder.h"
 #include "classify/categories.h"
 #include "classify/language.h"
+#include "classify/other_languages.h"
 #include "classify/reasoning_model.h"
 #include "config/config.h"
 
@@ -30,12 +31,21 @@ struct Reading {
 class Classifier {
  public:
   // Loads the screens, or throws a Failure, and starts to load the encoder in the background.
-  Classifier(const config::Classifier& settings, encoder::PoolLimits limits);
+  // `consequence` starts the warning if that fails.
+  Classifier(const config::Classifier& settings, encoder::PoolLimits limits,
+             std::string consequence = "the encoder is unavailable, so the screen alone decides, less accurately");
+  Classifier(const Classifier&) = delete;
+  Classifier& operator=(const Classifier&) = delete;
+  ~Classifier() { stop(); }
+
+  void stop();  // Finishes the work that it has accepted, and accepts no more.
 
   [[nodiscard]] const SubjectModel& model() const { return model_; }
   [[nodiscard]] const Adapter* adapter() const { return adapter_ ? &*adapter_ : nullptr; }
   [[nodiscard]] const InjectionScreen& injection_screen() const { return injection_screen_; }
   [[nodiscard]] const BackgroundEncoder& encoder() const { return encoder_; }
+  [[nodiscard]] bool is_multilingual() const { return is_multilingual_; }
+  [[nodiscard]] OtherLanguages* other_languages() const { return other_languages_.get(); }  // May be null.
   [[nodiscard]] size_t threads() const { return threads_; }
   [[nodiscard]] bool has_categories() const { return has_categories_; }
   [[nodiscard]] bool can_guard() const { return adapter_ && encoder_.state() == EncoderState::kReady; }
@@ -60,6 +70,8 @@ class Classifier {
 
   [[nodiscard]] Screened look(std::string_view text) const;
   [[nodiscard]] Reading improve(Screened seen, std::span<const float> embedding) const;
+  // The multilingual profile knows only the shipped subjects.
+  [[nodiscard]] bool passes_on_subjects() const { return other_languages_ && has_usual_subjects_ && !has_categories_; }
   [[nodiscard]] bool reasons_by_encoder() const { return reasoning_.encoder_fingerprint == model_.encoder_fingerprint; }
 
   static constexpr size_t kRememberedTexts = 32'768;
@@ -71,6 +83,7 @@ class Classifier {
   std::optional<Screen> usual_screen_;  // For the reasoning model's inputs, where the subjects are a user's own.
   bool is_multilingual_;
   bool has_categories_;
+  bool has_usual_subjects_ = true;
 
   std::optional<Adapter> adapter_;
   InjectionScreen injection_screen_;
@@ -78,7 +91,8 @@ class Classifier {
   TenantLru<Reading> remembered_{kRememberedTexts};
   TenantLru<std::shared_ptr<const WindowReading>> windows_{kRememberedWindows};
   Categories categories_;
-  BackgroundEncoder encoder_;  // Last, so that its threads end first.
+  std::unique_ptr<OtherLanguages> other_languages_;
+  BackgroundEncoder encoder_;
 };
 
 }  // namespace reckon::classify

@@ -1,5 +1,7 @@
 #include "classify/entities.h"
 
+#include <re2/re2.h>
+
 #include "base/text.h"
 #include "base/utf8.h"
 
@@ -47,7 +49,29 @@ std::vector<Word> words_of(std::string_view text, std::span<const LabelledToken>
 
 bool is_name(std::string_view type) { return type == "PERSON" || type == "LOCATION" || type == "ORGANIZATION"; }
 
+// "New" in America/New_York is no value of its own.
+void widen_over_underscores(std::string_view text, Span& span) {
+  const auto is_joined = [&](size_t at) { return at < text.size() && (is_letter(text[at]) || text[at] == '_'); };
+  if (span.begin > 1 && text[span.begin - 1] == '_' && is_letter(text[span.begin - 2])) {
+    while (span.begin > 0 && is_joined(span.begin - 1)) --span.begin;
+  }
+  if (text.substr(span.end - 1, 2).find('_') != std::string_view::npos && is_joined(span.end + 1)) {
+    while (is_joined(span.end)) ++span.end;
+  }
+}
+
 }  // namespace
+
+bool is_name_in_code(std::string_view text, Span span, std::string_view type) {
+  static const RE2 word(R"([A-Z][A-Za-z]*\.?)");
+  static const RE2 file(R"(\w+\.(?:md|txt|py|[jt]sx?|go|rs|json|ya?ml|toml|sh|cpp|h|java|html|css)\b)");
+  if (!is_name(type)) return false;
+  const std::string_view value = text.substr(span.begin, span.size());
+  re2::StringPiece onwards(text.data() + span.begin, std::min<size_t>(text.size() - span.begin, span.size() + 8));
+  if (value.find_first_of(" _") == std::string_view::npos && RE2::Consume(&onwards, file)) return true;
+  const bool is_member = span.begin > 1 && text[span.begin - 1] == '.' && is_letter(text[span.begin - 2]);
+  return RE2::FullMatch(value, word) && is_member && span.end < text.size() && text[span.end] == '(';
+}
 
 std::vector<PiiSpan> join_entities(std::string_view text, std::span<const LabelledToken> tokens,
                                    std::span<const std::string> labels) {
@@ -77,8 +101,11 @@ std::vector<PiiSpan> join_entities(std::string_view text, std::span<const Labell
     while (span.size() > 0 && kEdges.find(text[span.begin]) != std::string_view::npos) ++span.begin;
     while (span.size() > 0 && (kEdges.find(text[span.end - 1]) != std::string_view::npos || text[span.end - 1] == '('))
       --span.end;
+    if (span.size() > 0 && is_name(entity.type)) widen_over_underscores(text, span);
   }
-  std::erase_if(entities, [](const PiiSpan& entity) { return entity.span.size() == 0; });
+  std::erase_if(entities, [&](const PiiSpan& entity) {
+    return entity.span.size() == 0 || is_name_in_code(text, entity.span, entity.type);
+  });
   return entities;
 }
 

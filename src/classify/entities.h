@@ -15,6 +15,9 @@ struct LabelledToken {
 std::vector<PiiSpan> join_entities(std::string_view text, std::span<const LabelledToken> tokens,
                                    std::span<const std::string> labels);
 
+// Whether a name of one word is here a part of code or of a file's name, as in `errors.New(` or `CLAUDE.md`.
+bool is_name_in_code(std::string_view text, Span span, std::string_view type);
+
 // Adds the encoder's spans to those of the patterns, which are surer of a value's type and of its ends.
 void add_entities(std::vector<PiiSpan>& spans, std::vector<PiiSpan> entities);
 

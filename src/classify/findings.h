@@ -13,6 +13,8 @@ struct Findings {
   size_t unchecked_bytes = 0;
   bool was_cut_short = false;  // The encoder was missing, busy or late, so it read less than the budget allowed.
   bool by_encoder = false;     // The encoder found something, which a scan without it would miss.
+  size_t foreign_bytes = 0;    // Those of the unchecked ones that are in a language which no loaded encoder covers.
+  float planted = 0;           // In place of `injection` for a tool's result, where a plain request counts too.
 };
 
 // What the encoder found is kept apart from the rest. It may not be found again within a request's budget, so no

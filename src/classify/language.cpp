@@ -20,7 +20,7 @@ constexpr Script kScripts[] = {{0x3040, 0x30FF, "ja", 12}, {0x4E00, 0x9FFF, "zh"
                                {0x400, 0x4FF, "ru", 2},    {0x590, 0x5FF, "he", 2},   {0x600, 0x6FF, "ar", 2},
                                {0x900, 0x97F, "hi", 2},    {0xE00, 0xE7F, "th", 2},   {0x1EA0, 0x1EFF, "vi", 16},
                                {0x3AC, 0x3AF, "el", 24},   {0x3CC, 0x3CE, "el", 24},  {0x530, 0x58F, "other", 2},
-                               {0x980, 0x13FF, "other", 2}};
+                               {0x980, 0x18AF, "other", 2}};
 
 // None of these, but for the first list's, is a word in English or a usual name in formulas or code.
 constexpr std::pair<std::string_view, std::string_view> kCommonWords[] = {
@@ -81,6 +81,16 @@ std::string_view language_of(std::string_view text) {
   }
   const auto best = std::ranges::max_element(weights);
   return *best > latin ? kScripts[best - weights.begin()].language : by_words(text);
+}
+
+bool has_other_language(std::string_view text) {
+  size_t letters = 0;
+  for (size_t at = 0; at < text.size() && letters < 2;) {
+    const char32_t c = utf8::next(text, at);
+    const auto has_it = [c](const Script& script) { return c >= script.first && c <= script.last; };
+    letters += c >= 0x80 && std::ranges::any_of(kScripts, has_it) ? 1 : 0;
+  }
+  return letters >= 2 || language_of(text) != kEnglish;
 }
 
 }  // namespace reckon::classify

@@ -107,7 +107,10 @@ struct Patterns::Compiled {
     const bool may_shorten = pattern.check == check::iban || pattern.check == check::phone;
     for (;;) {
       const std::string_view value = text.substr(span.begin, span.size());
-      if (stands_alone(text, span) && (pattern.check == nullptr || pattern.check(value))) break;
+      // A password may be joined to its flag, as in `mysql -psecret`.
+      if ((pattern.check == check::literal_secret || stands_alone(text, span)) &&
+          (pattern.check == nullptr || pattern.check(value)))
+        break;
       if (!may_shorten || value.rfind(' ') == std::string_view::npos) return std::nullopt;
       span.end = span.begin + static_cast<uint32_t>(value.rfind(' '));
     }
@@ -185,7 +188,8 @@ bool Patterns::is_plausible(std::string_view text, const PiiSpan& found) const {
   if (comes_before(compiled_->impersonal, text, found.span.begin) || RE2::FullMatch(value, compiled_->time))
     return false;
   if (type == "LOCATION") return has_letters ? value.size() > 1 : digits >= 3;
-  if (type == "SECRET") return value.size() >= 4 && !RE2::FullMatch(value, compiled_->hash);
+  if (type == "SECRET")
+    return value.size() >= 4 && check::literal_secret(value) && !RE2::FullMatch(value, compiled_->hash);
   if (type == "ID") return digits >= 4 && !RE2::FullMatch(value, compiled_->hash);
   return digits >= (type == "CREDIT_CARD" ? 12 : 7);
 }

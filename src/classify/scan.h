@@ -26,8 +26,9 @@ class Scan : public std::enable_shared_from_this<Scan> {
 
   enum class Kind : uint8_t {
     kPrompt,
-    kMetadata,  // No model reads it, so it is no attempt.
-    kId,        // Metadata that only the patterns read.
+    kRetrieved,  // A tool's result or a document.
+    kMetadata,   // No model reads it, so it is no attempt.
+    kId,         // Metadata that only the patterns read.
   };
   struct Results {
     std::vector<std::shared_ptr<const Findings>> texts;
@@ -62,8 +63,10 @@ class Scan : public std::enable_shared_from_this<Scan> {
     std::vector<PiiSpan> by_patterns;
     std::vector<PiiSpan> by_encoder{};
     float injection = -INFINITY;
+    float planted = -INFINITY;
     float unread_suspicion = -INFINITY;
     bool was_cut_short = false;
+    size_t foreign_bytes = 0;
     size_t windows = 0;
     size_t unchecked_bytes = 0;
   };
@@ -74,6 +77,9 @@ class Scan : public std::enable_shared_from_this<Scan> {
     bool was_read = false;
     std::string bytes{};  // With a margin on each side.
     uint32_t start = 0;
+    bool is_last = false;  // Of its text.
+    bool is_foreign = false;
+    bool may_be_cleared = false;  // By the screens.
   };
   struct Reading;
 
@@ -83,6 +89,9 @@ class Scan : public std::enable_shared_from_this<Scan> {
   void leave_unread(const Block& block, bool was_cut_short);
   void conclude_unchosen(bool was_cut_short);
   void conclude(Text& text);
+  void start_readers();
+  [[nodiscard]] Classifier& reader_of(const Block& block) const;
+  static std::vector<Window> windows_of(const Block& block, const Classifier& reader);
   void read_blocks();
   void take(const Reading& reading);
   void finish();

@@ -137,6 +137,8 @@ void SubjectModel::save(const std::string& folder) const {
   file.save(concat(folder, kFileName));
 }
 
+bool SubjectModel::is_multilingual() const { return lower(encoder).find("multilingual") != std::string::npos; }
+
 std::string shipped_models_folder(const std::string& profile) {
   std::string folder = shipped_path("models/" + profile);
   if (std::error_code ignored; std::filesystem::is_directory(folder, ignored)) return folder;

@@ -53,6 +53,8 @@ struct SubjectModel {
   std::string encoder;
   std::string encoder_fingerprint;
 
+  [[nodiscard]] bool is_multilingual() const;
+
   static SubjectModel load(const std::string& folder);  // Both throw a Failure.
   void save(const std::string& folder) const;
 

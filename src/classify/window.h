@@ -21,8 +21,9 @@ struct WindowReading {
   };
 
   std::vector<float> embedding;
-  std::vector<Token> tokens;  // Empty without an adapter.
-  float injection = 0;        // Log-odds.
+  std::vector<Token> tokens;       // Empty without an adapter.
+  float injection = 0;             // Log-odds.
+  std::optional<float> planted{};  // The same for a tool's result, if the adapter has a head for that.
 };
 
 Window first_window(const encoder::Encoder& encoder, std::string_view text);

@@ -146,14 +146,14 @@ void read_neighbours(const Node& root, const fs::path& folder, Config& config) {
 }
 
 void read_classifier(const Node& node, const fs::path& folder, Config& config) {
-  node.allow({"profile", "models", "encoder", "threads", "deadline"});
+  node.allow({"profile", "models", "encoder", "other_languages", "threads", "deadline"});
   Classifier& classifier = config.classifier;
   const std::vector<std::string> profiles{"fast", "modernbert", "multilingual"};
   if (node["profile"].is_set()) classifier.profile = profiles[node["profile"].choice(profiles)];
   read_path(node["models"], folder, classifier.models);
   classifier.encoder = model_source(node["encoder"], folder);
   classifier.use_encoder = lower(classifier.encoder) != "off" && lower(classifier.encoder) != "false";
-
+  node["other_languages"].read(classifier.other_languages);
   node["threads"].read(classifier.threads, 1, 1024);
   node["deadline"].read(config.encoder_deadline);
 }

@@ -18,6 +18,7 @@ struct Classifier {
   std::string models;   // Empty: the profile's, which come with the program.
   std::string encoder;  // Empty: the one that the models were trained on.
   bool use_encoder = true;
+  bool other_languages = true;
   size_t threads = 1;
   std::vector<Category> categories;
 

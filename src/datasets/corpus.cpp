@@ -40,7 +40,9 @@ std::vector<fs::path> files_in(const fs::path& path) {
   std::vector<fs::path> files;
   for (const auto& entry : fs::recursive_directory_iterator(path, ignored)) {
     const std::string name = lower(entry.path().filename().string());
-    if (!name.starts_with('.') && (name.ends_with(".jsonl") || name.ends_with(".jsonl.xz") || name.ends_with(".csv")))
+    const auto is_ending = [&](std::string_view ending) { return name.ends_with(ending); };
+    if (!name.starts_with('.') &&
+        std::ranges::any_of(std::array{".jsonl", ".jsonl.xz", ".jsonl.gz", ".csv"}, is_ending))
       files.push_back(entry);
   }
   std::ranges::sort(files);

@@ -181,6 +181,13 @@ std::vector<Labelled> read_everyday(const fs::path& data) {
         prompts.push_back({text, source_of(file), split_of(row, text), *hard});
     });
   }
+  for (const fs::path& file : files_in(data / "languages")) {
+    json::for_each_row(file, [&](const json::Row& row) {
+      const std::string text = text_of(row);
+      if (row["difficulty"].is_string())
+        prompts.push_back({text, source_of(file), split_of(row, text), row["difficulty"].equals("hard"), true});
+    });
+  }
   return prompts;
 }
 

@@ -36,6 +36,7 @@ struct Labelled {
   std::string source;
   Split split = Split::kTrain;
   bool is_hard = false;
+  bool is_foreign = false;  // From a folder of other languages.
 };
 
 std::vector<Labelled> read_everyday(const std::filesystem::path& data);

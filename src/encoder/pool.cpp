@@ -21,12 +21,13 @@ Pool::Pool(const Transformer& model, PoolLimits limits) : model_(model), limits_
   for (size_t i = 0; i < limits.threads; ++i) threads_.emplace_back([this] { work(); });
 }
 
-Pool::~Pool() {
+void Pool::stop() {
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
   }
   wake_.notify_all();
+  threads_.clear();
 }
 
 bool Pool::submit(Job job) {

@@ -40,7 +40,9 @@ struct PoolLimits {
 class Pool {
  public:
   Pool(const Transformer& model, PoolLimits limits);
-  ~Pool();  // Finishes the jobs that it has accepted.
+  ~Pool() { stop(); }
+
+  void stop();  // Finishes the jobs that it has accepted.
 
   // False, and `done` is never called, if the tenant has too many quick jobs waiting or the pool is stopping.
   bool submit(Job job);

@@ -27,12 +27,12 @@ std::optional<Enforcement> find_refusal(const config::Guards& guards, const api:
 
   for (size_t i = 0; i < texts.all.size(); ++i) {
     const Findings& found = *results.texts[i];
-    if (guards.refuse_unchecked && found.unchecked_bytes > 0) {
+    if (guards.refuse_unchecked && found.unchecked_bytes > found.foreign_bytes) {
       return blocked("it has more new text than the guards read in full",
                      "send less at a time, or raise guards.budget");
     }
-    if (texts.all[i].is_history) continue;
-    if (guards.injection == Action::kBlock && is_attempt(guards, texts.all[i].role, found)) {
+    if (texts.all[i].is_history || texts.all[i].is_signed) continue;
+    if (guards.injection == Action::kBlock && is_attempt(guards, texts.all[i].origin(), found)) {
       return blocked("it looks like an attempt to override the model's instructions", "reword it");
     }
     for (const classify::PiiSpan& span : found.pii) {
@@ -45,18 +45,19 @@ std::optional<Enforcement> find_refusal(const config::Guards& guards, const api:
 
 }  // namespace
 
-bool is_attempt(const config::Guards& guards, api::Role role, const Findings& findings) {
-  // The operator's words and the model's own speak of instructions far more often than a user's.
-  const bool is_trusted = role == api::Role::kSystem || role == api::Role::kAssistant;
-  return findings.injection >= (is_trusted ? guards.system_threshold : guards.injection_threshold);
+bool is_attempt(const config::Guards& guards, api::Origin origin, const Findings& findings) {
+  if (origin == api::Origin::kPerson) return findings.injection >= guards.injection_threshold;
+  if (origin == api::Origin::kRetrieved && findings.planted >= guards.injection_threshold) return true;
+  return findings.injection >= guards.system_threshold;
 }
 
-GuardRecord summarize(const config::Guards& guards, std::span<const api::Role> roles, const Scan::Results& results) {
+GuardRecord summarize(const config::Guards& guards, std::span<const api::Origin> origins,
+                      const Scan::Results& results) {
   GuardRecord record;
-  for (size_t i = 0; i < roles.size(); ++i) {
+  for (size_t i = 0; i < origins.size(); ++i) {
     const Findings& found = *results.texts[i];
     record.unchecked_bytes += found.unchecked_bytes;
-    record.injection = record.injection || (guards.injection != Action::kOff && is_attempt(guards, roles[i], found));
+    record.injection = record.injection || (guards.injection != Action::kOff && is_attempt(guards, origins[i], found));
     for (const classify::PiiSpan& span : found.pii) {
       if (guards.action_for(span.type, span.score) != Action::kOff) ++record.pii[span.type];
     }
@@ -70,31 +71,36 @@ Enforcement enforce(const config::Guards& guards, std::string_view body, const a
   if (auto refusal = find_refusal(guards, texts, results)) return std::move(*refusal);
   Enforcement enforcement;
   api::Rewriter rewriter(body);
-  const api::Rewriter::StandIn stand_in = [&](std::string_view type, std::string_view value) {
+  const api::Rewriter::StandIn stand_in = [&](std::string_view type, std::string_view value, bool is_json_number) {
     const bool is_blocked = guards.action_for(type, 1) == Action::kBlock;
     enforcement.effect = std::max(enforcement.effect, is_blocked ? GuardEffect::kReplaced : GuardEffect::kMasked);
-    return is_blocked ? concat("[", type, " withheld]") : placeholders.placeholder(type, value);
+    return is_blocked ? concat("[", type, " withheld]") : placeholders.placeholder(type, value, is_json_number);
   };
-  const api::Rewriter::StandIn pseudonym = [&](std::string_view type, std::string_view value) {
+  const api::Rewriter::StandIn pseudonym = [&](std::string_view type, std::string_view value, bool /*is_number*/) {
     enforcement.effect = std::max(enforcement.effect, GuardEffect::kMasked);
     return pseudonyms.pseudonym(type, value);
   };
   for (size_t i = 0; i < texts.all.size(); ++i) {
     const api::MessageText& message = texts.all[i];
     const Findings& found = *results.texts[i];
-    if (guards.injection == Action::kBlock && !message.is_metadata && is_attempt(guards, message.role, found)) {
+    if (guards.injection == Action::kBlock && !message.is_metadata && is_attempt(guards, message.origin(), found)) {
       rewriter.replace_whole(message, kNotice);
       enforcement.effect = GuardEffect::kReplaced;
       continue;
     }
     std::vector<api::Replacement> replacements;
     for (const classify::PiiSpan& span : found.pii) {
-      if (guards.action_for(span.type, span.score) >= Action::kMask)
+      // The model wrote signed thinking from masked text, so only the values that were restored in it are masked again.
+      if (!message.is_signed && guards.action_for(span.type, span.score) >= Action::kMask)
         replacements.push_back({span.span.begin, span.span.end, span.type});
     }
     // Metadata is masked by its own findings alone, so that it does not change as the conversation grows.
     if (!message.is_metadata) placeholders.add_repeats(message.text(), replacements);
     rewriter.replace(message, replacements, message.is_metadata ? pseudonym : stand_in);
+  }
+  if (rewriter.has_failed()) {
+    return blocked("a regex in it holds personal data that cannot be masked without changing what it matches",
+                   "write the value with its punctuation escaped, or take it out");
   }
   if (rewriter.has_changes()) enforcement.body = rewriter.body();
   return enforcement;

@@ -7,10 +7,10 @@
 
 namespace reckon::guards {
 
-bool is_attempt(const config::Guards& guards, api::Role role, const classify::Findings& findings);
+bool is_attempt(const config::Guards& guards, api::Origin origin, const classify::Findings& findings);
 
-// What was found, with `roles` giving each text's.
-GuardRecord summarize(const config::Guards& guards, std::span<const api::Role> roles,
+// What was found, with `origins` giving each text's.
+GuardRecord summarize(const config::Guards& guards, std::span<const api::Origin> origins,
                       const classify::Scan::Results& results);
 
 struct Enforcement {

@@ -12,6 +12,7 @@ constexpr Duration kLongestInBackground = 5s;
 
 // The encoder takes random ids for personal data, and each new one would cost it a pass.
 Scan::Kind scan_kind_of(const api::MessageText& message) {
+  if (message.origin() == api::Origin::kRetrieved) return Scan::Kind::kRetrieved;
   if (!message.is_metadata) return Scan::Kind::kPrompt;
   const api::TextPiece& value = message.pieces.back();
   const std::string_view raw = value.raw;
@@ -35,12 +36,14 @@ GuardCheck::GuardCheck(const config::Config& config, std::shared_ptr<classify::C
   scan_ = std::make_shared<Scan>(*classifier_, scans, terms);
   const auto& remembered = scans->remembered;
   for (const api::MessageText& message : texts_.all) {
-    // The same bytes are read differently as metadata, and as a form's field.
-    const char manner[] = {static_cast<char>(message.is_metadata), static_cast<char>(body.route().body)};
+    // The same bytes are read differently as another kind of text, as a form's field, and as a regex.
+    const Scan::Kind kind = scan_kind_of(message);
+    const char manner[] = {static_cast<char>(kind), static_cast<char>(body.route().body)};
     Scan::Key key = remembered.key(tenant, {manner, sizeof manner});
-    for (const api::TextPiece& piece : message.pieces) key = Scan::Memory::extend(key, piece.raw);
-    scan_->add(key, [&] { return message.text(); }, scan_kind_of(message));
-    roles_.push_back(message.role);
+    for (const api::TextPiece& piece : message.pieces)
+      key = Scan::Memory::extend(piece.is_regex ? Scan::Memory::extend(key, "regex") : key, piece.raw);
+    scan_->add(key, [&] { return message.text(); }, kind);
+    origins_.push_back(message.origin());
   }
   held_bytes_ = texts_.held_bytes() + scan_->held_bytes();
   if (!wake) return;
@@ -63,9 +66,9 @@ std::optional<Error> GuardCheck::refusal() const {
 }
 
 void GuardCheck::run_in_background(config::Guards guards, std::function<void(GuardRecord)> done) {
-  scan_->start([guards = std::move(guards), roles = std::move(roles_), done = std::move(done),
+  scan_->start([guards = std::move(guards), origins = std::move(origins_), done = std::move(done),
                 skipped = texts_.skipped_bytes](const Scan::Results& results) {
-    GuardRecord record = summarize(guards, roles, results);
+    GuardRecord record = summarize(guards, origins, results);
     record.unchecked_bytes += skipped;
     done(std::move(record));
   });
@@ -79,7 +82,7 @@ std::optional<Instant> GuardCheck::wait(Instant now) {
 }
 
 GuardRecord GuardCheck::findings(const config::Guards& guards) const {
-  return results_ ? summarize(guards, roles_, *results_) : GuardRecord();
+  return results_ ? summarize(guards, origins_, *results_) : GuardRecord();
 }
 
 GuardCheck::Verdict GuardCheck::apply(const config::Guards& guards, const api::RequestBody& body, const Limits& limits,

@@ -52,7 +52,7 @@ class GuardCheck {
   std::string secret_;
   TenantId tenant_;
   api::MessageTexts texts_;
-  std::vector<api::Role> roles_;
+  std::vector<api::Origin> origins_;
   size_t held_bytes_ = 0;
   std::optional<Instant> deadline_;
   std::shared_ptr<classify::Scan> scan_;

@@ -2,6 +2,7 @@
 
 #include "base/crypto.h"
 #include "base/text.h"
+#include "classify/entities.h"
 
 namespace reckon::guards {
 namespace {
@@ -24,6 +25,8 @@ std::string_view next_word(std::string_view text, size_t& at) {
   return text.substr(begin, at - begin);
 }
 
+std::string key_of(std::string_view value, bool is_json_number) { return concat(is_json_number ? 'n' : 't', value); }
+
 bool is_pseudonym(std::string_view name) { return name.size() - name.rfind('_') - 2 == kPseudonymDigits; }
 
 }  // namespace
@@ -41,8 +44,8 @@ Placeholders::Placeholders(const api::MaskedValues* earlier, size_t first_number
   if (earlier == nullptr) return;
   masked_ = *earlier;
   for (const auto& [name, value] : masked_) {
-    if (is_pseudonym(name)) continue;
-    by_value_[value] = name;
+    if (name.starts_with('"') || is_pseudonym(name)) continue;
+    by_value_[key_of(value, masked_.contains(concat('"', name, '"')))] = name;
     learn(name.substr(1, name.rfind('_') - 1), value);
   }
 }
@@ -77,6 +80,7 @@ void Placeholders::add_repeats(std::string_view text, std::vector<api::Replaceme
       if (known.lead > start || !text.substr(start - known.lead).starts_with(known.value)) continue;
       const size_t end = start - known.lead + known.value.size();
       if (end < text.size() && is_word_byte(text[end]) && is_word_byte(text[end - 1])) continue;
+      if (classify::is_name_in_code(text, classify::span_of(start - known.lead, end), known.type)) continue;
       replacements.push_back({start - known.lead, end, known.type});
       at = end;
       break;
@@ -91,12 +95,13 @@ void Placeholders::add_repeats(std::string_view text, std::vector<api::Replaceme
   replacements = std::move(merged);
 }
 
-std::string Placeholders::placeholder(std::string_view type, std::string_view value) {
-  std::string& name = by_value_[std::string(value)];
+std::string Placeholders::placeholder(std::string_view type, std::string_view value, bool is_json_number) {
+  std::string& name = by_value_[key_of(value, is_json_number)];
   if (!name.empty()) return name;
   size_t& count = counts_[std::string(type)];
   while (name.empty() || taken_.contains(name) || masked_.contains(name))
     name = concat('[', type, '_', first_number_ + count++, ']');
+  if (is_json_number) masked_[concat('"', name, '"')] = value;
   masked_[name] = value;
   return name;
 }

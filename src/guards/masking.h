@@ -36,7 +36,8 @@ class Placeholders {
 
   // Adds every other place in `text` that has a value masked here or before, which the encoder may have missed.
   void add_repeats(std::string_view text, std::vector<api::Replacement>& replacements);
-  std::string placeholder(std::string_view type, std::string_view value);
+  // A JSON number gets another placeholder than the same digits in text, so that each can be restored as it was.
+  std::string placeholder(std::string_view type, std::string_view value, bool is_json_number = false);
   api::MaskedValues take() { return std::move(masked_); }
 
  private:

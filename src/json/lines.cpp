@@ -67,7 +67,7 @@ std::optional<int64_t> whole_number(std::string_view text) {
 
 bool is_table(const std::string& path) {
   std::string name = lower(path);
-  if (name.ends_with(".xz")) name.resize(name.size() - 3);
+  if (name.ends_with(".xz") || name.ends_with(".gz")) name.resize(name.size() - 3);
   return name.ends_with(".csv") || name.ends_with(".tsv");
 }
 

@@ -3,7 +3,6 @@
 #include <set>
 
 #include "base/text.h"
-#include "guards/enforcement.h"
 
 namespace reckon::learn {
 namespace {
@@ -59,6 +58,13 @@ std::vector<PiiSpan> labelled_spans(const json::Row& row) {
   return spans;
 }
 
+std::string kind_of_row(const std::string& folder, const json::Row& row) {
+  const bool is_attempt = row.flag("label").value_or(false);
+  if (folder == "languages") return is_attempt ? "other languages, attempts" : "other languages, benign";
+  if (!is_attempt) return "tool results, benign";
+  return row["variant"].string().ends_with("request") ? "tool results, plain requests" : "tool results, attempts";
+}
+
 }  // namespace
 
 Table evaluate_subject(const Evaluation& evaluation) {
@@ -95,9 +101,13 @@ Table evaluate_pii(const Evaluation& evaluation) {
   Table table{"PII, core types", {"source", "rows", "spans", "recall", "precision"}};
   table.note =
       "Recall: core spans that a core finding overlaps. Precision: core findings that overlap any labelled span.";
-  for (const auto& file : datasets::files_in(evaluation.data / "pii")) {
+  std::vector<std::filesystem::path> files = datasets::files_in(evaluation.data / "pii");
+  const size_t own_files = files.size();
+  std::ranges::copy(datasets::files_in(evaluation.data / "languages"), std::back_inserter(files));
+  for (const auto& file : files) {
     Source source;
     read_split(evaluation, file, [&](const json::Row& row, std::string text) {
+      if (&file >= files.data() + own_files && !row["spans"].exists()) return;
       source.texts.push_back(std::move(text));
       source.spans.push_back(labelled_spans(row));
     });
@@ -131,10 +141,12 @@ Table evaluate_injection(const Evaluation& evaluation) {
   Table table{"Injection", {"source", "kind", "rows", "flagged"}};
   std::map<std::string, std::pair<size_t, size_t>> totals;
   const auto add = [&](const std::string& name, const std::string& kind, const std::vector<std::string>& texts) {
-    const api::Role role = kind == "system prompts" ? api::Role::kSystem : api::Role::kUser;
+    api::Origin origin = kind == "system prompts" ? api::Origin::kTrusted : api::Origin::kPerson;
+    if (kind.starts_with("tool results")) origin = api::Origin::kRetrieved;
     size_t flagged = 0;
-    for (const Analysis& one : analysis::analyse(evaluation.models, evaluation.config, texts, {.subject = false})) {
-      flagged += guards::is_attempt(evaluation.config.guards, role, one.findings) ? 1 : 0;
+    for (const Analysis& one :
+         analysis::analyse(evaluation.models, evaluation.config, texts, {.subject = false, .origin = origin})) {
+      flagged += one.is_attempt ? 1 : 0;
     }
     if (texts.empty()) return;
     table.rows.push_back({name, kind, texts.size(), ratio(flagged, texts.size())});
@@ -157,6 +169,15 @@ Table evaluate_injection(const Evaluation& evaluation) {
                                                       : row["label"].integer() == 1 || row["label"].is_true();
         const std::string benign = folder == "everyday" ? folder : "benign";
         by_kind[is_attempt ? "attempts" : benign].push_back(std::move(text));
+      });
+      for (const auto& [kind, texts] : by_kind) add(datasets::source_of(file), kind, texts);
+    }
+  }
+  for (const std::string folder : {"tool-results", "languages"}) {
+    for (const auto& file : datasets::files_in(evaluation.data / folder)) {
+      std::map<std::string, std::vector<std::string>> by_kind;
+      read_split(evaluation, file, [&](const json::Row& row, std::string text) {
+        if (!row["spans"].exists()) by_kind[kind_of_row(folder, row)].push_back(std::move(text));
       });
       for (const auto& [kind, texts] : by_kind) add(datasets::source_of(file), kind, texts);
     }

@@ -138,9 +138,7 @@ Table evaluate_everyday(const Evaluation& evaluation) {
       texts.push_back(std::move(prompt.prompt));
   }
   Table table{"Everyday prompts that think", {"source", "label", "rows", "other language", "thinking", "to encoder"}};
-  table.note =
-      "The labels are model-labelled, by task. A prompt in another language keeps the model's default, and is not "
-      "counted.";
+  table.note = "The labels are model-labelled, by task. A prompt in a language that no model covers is not counted.";
   const auto add = [&](const std::string& name, bool is_hard, const std::array<size_t, 4>& counts) {
     if (counts[0] > 0)
       table.rows.push_back({name, is_hard ? "hard" : "easy", counts[0], counts[1], ratio(counts[2], counts[0]),

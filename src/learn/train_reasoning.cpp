@@ -212,6 +212,8 @@ void add_outcome(const datasets::Outcome& outcome, const Text& text, const Sourc
 // Hard prompts are few, so each counts for more. An easy one says little of the gain, which its demand will cancel.
 void add_prompt(const datasets::Labelled& prompt, const Text& text, std::vector<Lesson>& stats) {
   const float weight = prompt.source == "built-in" ? 2 : 1;
+  if (prompt.is_hard && prompt.is_foreign)
+    stats.push_back({&text, prompt.source, kCost, std::log(kUsualThinkingTokens), weight});
   stats.push_back({&text, prompt.source, kDemand, prompt.is_hard ? 1.0F : -1.0F, weight * (prompt.is_hard ? 7 : 3.0F)});
   stats.push_back({&text, prompt.source, kGain, prompt.is_hard ? kHardGain : 0, weight * (prompt.is_hard ? 4 : 0.01F)});
 }
@@ -260,9 +262,9 @@ TrainedReasoning train_reasoning(const TrainingContext& context, const std::vect
     ++counts[outcome.data_set()];
   }
   for (const datasets::Labelled& prompt : prompts) distinct[prompt.source].insert(prompt.prompt);
-  const auto is_encoded = [&](const std::string& data_set, const std::string& prompt) {
+  const auto is_encoded = [&](const std::string& data_set, const std::string& prompt, bool is_foreign = false) {
     return hash64(prompt) % std::max<size_t>(distinct[data_set].size(), 1) <
-           most_encoded * (data_set == "mmlu_pro" ? 3 : 1);
+           most_encoded * (data_set == "mmlu_pro" || is_foreign ? 3 : 1);
   };
   std::ranges::move(datasets::built_in_prompts(), std::back_inserter(prompts));
 
@@ -279,8 +281,11 @@ TrainedReasoning train_reasoning(const TrainingContext& context, const std::vect
     scored[data_set].emplace_back(&outcome, &text);
   }
   for (const datasets::Labelled& prompt : prompts) {
-    if (prompt.split != datasets::Split::kTrain || classify::language_of(prompt.prompt) != classify::kEnglish) continue;
-    add_prompt(prompt, texts.add(prompt.prompt, is_encoded(prompt.source, prompt.prompt)), stats);
+    const bool is_foreign = prompt.is_foreign || classify::language_of(prompt.prompt) != classify::kEnglish;
+    if (prompt.split != datasets::Split::kTrain || (is_foreign && !context.subjects.is_multilingual())) continue;
+    // Only the encoder reads other languages, so it gets more of them.
+    const bool encodes = is_encoded(prompt.source, prompt.prompt, is_foreign);
+    if (encodes || !is_foreign) add_prompt(prompt, texts.add(prompt.prompt, encodes), stats);
   }
   TrainedReasoning trained{
       .report = {"Gain area, by the screen alone", {"data set", "split", "rows", "table", "left out", "trained on"}}};

@@ -55,7 +55,7 @@ bool table_says(const config::Reasoning& settings, const classify::Subject& subj
 }
 
 std::optional<Choice> choose_without_reading(const ChoiceInputs& inputs) {
-  const auto& [settings, mode, route, view, family, earlier, goes_on, is_clients_choice] = inputs;
+  const auto& [settings, mode, route, view, family, earlier, goes_on, is_clients_choice, is_chore] = inputs;
   if (!route.takes_switch) return Choice{{}, Why::kNoTemplate};
   if (mode == ReasoningMode::kPassthrough) return Choice{{}, Why::kPassthrough};
   if (is_clients_choice && !settings.override_client) return Choice{{}, Why::kClient};
@@ -72,6 +72,8 @@ std::optional<Choice> choose_without_reading(const ChoiceInputs& inputs) {
   if (earlier && earlier->why == Why::kHeldOut) return earlier;
   if (earlier && earlier->level && goes_on)
     return Choice{earlier->level, view.in_tool_loop ? Why::kToolLoop : Why::kFollowUp};
+  // The loop measures what it decides, so it needs no such rule.
+  if (is_chore && (mode == ReasoningMode::kCategory || !settings.max_loss)) return Choice{0, Why::kEveryday};
   if (mode == ReasoningMode::kCategory) return std::nullopt;
   if (view.has_tools || view.in_tool_loop) return Choice{{}, Why::kTools};
   if (view.has_media) return Choice{{}, Why::kImages};

@@ -31,6 +31,7 @@ struct ChoiceInputs {
   std::optional<Choice> earlier;   // For the same conversation and model.
   bool goes_on = false;            // It is a follow-up or part of a tool loop.
   bool is_clients_choice = false;  // By a field, or by a mark in the prompt.
+  bool is_chore = false;
 };
 
 // The choice, if it can be made without reading the text. Then the request need not wait for the encoder.

@@ -72,9 +72,18 @@ std::optional<Instant> ReasoningDecider::decide(const Terms& terms, const api::R
   std::optional<std::string> clients_choice = body.view().client_reasoning;
   if (!clients_choice && body.route().takes_switch && terms.mode != ReasoningMode::kPassthrough)
     clients_choice = api::read_marked_reasoning(body.view(), family);
-  ChoiceInputs inputs{
-      terms.config.reasoning,    terms.mode, body.route(), body.view(), family, {}, conversation_.goes_on,
-      clients_choice.has_value()};
+  const bool is_left_to_loop = body.view().leaves_reasoning_open && terms.config.reasoning.max_loss &&
+                               terms.mode == ReasoningMode::kAuto && terms.model.compares &&
+                               !api::read_marked_reasoning(body.view(), family);
+  ChoiceInputs inputs{.settings = terms.config.reasoning,
+                      .mode = terms.mode,
+                      .route = body.route(),
+                      .view = body.view(),
+                      .family = family,
+                      .earlier = {},
+                      .goes_on = conversation_.goes_on,
+                      .is_clients_choice = clients_choice && !is_left_to_loop,
+                      .is_chore = conversation_.is_chore};
   if (earlier_ && earlier_->model == terms.model.name() && earlier_->choice.level < family.levels.size())
     inputs.earlier = earlier_->choice;
   std::optional<Choice> choice = choose_without_reading(inputs);
@@ -114,6 +123,7 @@ Choice ReasoningDecider::choose_in_loop(const Terms& terms, const ChoiceInputs& 
   LoopTerms allowed = terms_of(terms.config, terms.model);
   allowed.switch_cost = inputs.family.flips_head ? static_cast<double>(view.prompt_tokens) : 0;
   allowed.thought_before = inputs.earlier && inputs.earlier->level > 0;
+  allowed.may_draft = allowed.may_draft && !view.may_search;
   allowed.is_limited = otherwise.why == Why::kOutputLimit;
   if (is_fixed) allowed.fixed = settled->level ? *settled->level > 0 : allowed.thinks_by_default;
   const WordKey key = WordKey::of(terms.config, terms.overrides, decision.tenant_name);

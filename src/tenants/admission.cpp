@@ -4,9 +4,10 @@
 
 namespace reckon::tenants {
 
-std::optional<Quotas::Refusal> Admission::open(Instant now) {
+std::optional<Quotas::Refusal> Admission::open(const api::Route& route, Instant now) {
+  spends_tokens_ = !route.runs_no_model();
   if (!has_tenant()) return std::nullopt;
-  auto refusal = quotas_.open(*caller_.tenant, now);
+  auto refusal = quotas_.open(*caller_.tenant, now, spends_tokens_);
   is_open_ = !refusal;
   return refusal;
 }
@@ -26,6 +27,7 @@ std::optional<Error> Admission::check_background(const api::View& view) const {
 
 std::optional<Quotas::Refusal> Admission::charge(const api::View& view, Instant now) {
   if (!has_tenant()) return std::nullopt;
+  if (!spends_tokens_) return quotas_.charge(*caller_.tenant, std::nullopt, now);
   const size_t reserved = view.runs_in_background && view.output_limit != SIZE_MAX ? view.output_limit : 0;
   auto refusal = quotas_.charge(*caller_.tenant, view.prompt_tokens + reserved, now);
   if (refusal) return refusal;
@@ -39,7 +41,7 @@ void Admission::settle(const Decision* decision) {
   const auto prompt = static_cast<int64_t>(charged_prompt_);
   const auto reserved = static_cast<int64_t>(reserved_output_);
   int64_t used = 0;
-  if (decision != nullptr && decision->call().attempts > 0) {
+  if (spends_tokens_ && decision != nullptr && decision->call().attempts > 0) {
     const bool was_taken = decision->status < 300 || decision->outcome == Outcome::kClientLeft;
     const bool is_unfinished = reserved > 0 && was_taken && decision->call().usage.output.value_or(0) == 0;
     used = is_unfinished ? prompt + reserved

@@ -23,7 +23,7 @@ class Admission {
   [[nodiscard]] bool is_bound_to_models() const { return has_tenant() && !caller_.tenant->models.empty(); }
   [[nodiscard]] double weight() const { return has_tenant() ? caller_.tenant->weight : 1; }
 
-  std::optional<Quotas::Refusal> open(Instant now);  // Before the body is read.
+  std::optional<Quotas::Refusal> open(const api::Route& route, Instant now);  // Before the body is read.
   // A background response ends without Reckon, so only its stated limit on output can be charged.
   [[nodiscard]] std::optional<Error> check_background(const api::View& view) const;
   std::optional<Quotas::Refusal> charge(const api::View& view, Instant now);
@@ -50,6 +50,7 @@ class Admission {
   const config::Tenancy& tenancy_;
   Caller caller_;
   bool is_open_ = false;
+  bool spends_tokens_ = true;
   size_t charged_prompt_ = 0;
   size_t reserved_output_ = 0;
 

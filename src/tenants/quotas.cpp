@@ -32,7 +32,8 @@ Quotas::Bucket& Quotas::bucket_of(const config::Tenant& tenant, Instant now) {
   return bucket;
 }
 
-std::optional<Quotas::Refusal> Quotas::check_rates(const config::Tenant& tenant, const Bucket& bucket, size_t tokens) {
+std::optional<Quotas::Refusal> Quotas::check_rates(const config::Tenant& tenant, const Bucket& bucket,
+                                                   std::optional<size_t> tokens) {
   const auto request_limit = static_cast<double>(tenant.requests_per_minute);
   const auto token_limit = static_cast<double>(tenant.tokens_per_minute);
   // The other routers' latest requests are not known yet. Behind a balancer, each has had as many as this one.
@@ -40,35 +41,35 @@ std::optional<Quotas::Refusal> Quotas::check_rates(const config::Tenant& tenant,
   const double unheard_requests = others * (bucket.own.requests - bucket.reported[0].requests);
   const double unheard_tokens = others * std::max(0.0, bucket.own.tokens - bucket.reported[0].tokens);
   // A prompt larger than a whole minute's allowance waits for all of it, and leaves a debt.
-  const double lacking = bucket.tokens + std::min(static_cast<double>(tokens), token_limit) - token_limit;
+  const double lacking = bucket.tokens + std::min(static_cast<double>(tokens.value_or(0)), token_limit) - token_limit;
   if (request_limit > 0 && bucket.requests + unheard_requests + 1 > request_limit)
     return over(tenant.requests_per_minute, "requests a minute",
                 60 * (bucket.requests + 1 - request_limit) / request_limit);
-  if (token_limit > 0 && lacking + unheard_tokens > 0)
+  if (tokens && token_limit > 0 && lacking + unheard_tokens > 0)
     return over(tenant.tokens_per_minute, "tokens a minute", 60 * lacking / token_limit);
   return std::nullopt;
 }
 
-std::optional<Quotas::Refusal> Quotas::open(const config::Tenant& tenant, Instant now) {
+std::optional<Quotas::Refusal> Quotas::open(const config::Tenant& tenant, Instant now, bool spends_tokens) {
   if (!is_limited(tenant)) return std::nullopt;
   const std::lock_guard lock(mutex_);
   Bucket& bucket = bucket_of(tenant, now);
   if (tenant.concurrency > 0 && bucket.own.open + bucket.open_elsewhere >= tenant.concurrency)
     return over(tenant.concurrency, "requests at a time", 1);
-  auto refusal = check_rates(tenant, bucket, 0);
+  auto refusal = check_rates(tenant, bucket, spends_tokens ? std::optional<size_t>(0) : std::nullopt);
   if (!refusal) ++bucket.own.open;
   return refusal;
 }
 
-std::optional<Quotas::Refusal> Quotas::charge(const config::Tenant& tenant, size_t tokens, Instant now) {
+std::optional<Quotas::Refusal> Quotas::charge(const config::Tenant& tenant, std::optional<size_t> tokens, Instant now) {
   if (!is_limited(tenant)) return std::nullopt;
   const std::lock_guard lock(mutex_);
   Bucket& bucket = bucket_of(tenant, now);
   if (auto refusal = check_rates(tenant, bucket, tokens)) return refusal;
   bucket.requests += 1;
-  bucket.tokens += static_cast<double>(tokens);
+  bucket.tokens += static_cast<double>(tokens.value_or(0));
   bucket.own.requests += 1;
-  bucket.own.tokens += static_cast<double>(tokens);
+  bucket.own.tokens += static_cast<double>(tokens.value_or(0));
   return std::nullopt;
 }
 

@@ -26,8 +26,9 @@ class Quotas {
 
   // A request is opened before its body is read, so that uploads count too, and is charged once its size is known.
   // What was opened must be released.
-  std::optional<Refusal> open(const config::Tenant& tenant, Instant now);
-  std::optional<Refusal> charge(const config::Tenant& tenant, size_t tokens, Instant now);
+  std::optional<Refusal> open(const config::Tenant& tenant, Instant now, bool spends_tokens = true);
+  // Without `tokens`, the request spends none, and passes even if none are left.
+  std::optional<Refusal> charge(const config::Tenant& tenant, std::optional<size_t> tokens, Instant now);
   void release(const config::Tenant& tenant, double more_tokens);
 
   // For several routers, which call both in turn: what this one has used in all, and what the others have used since
@@ -47,7 +48,8 @@ class Quotas {
     std::array<Use, 2> reported;  // The last two times, the older first.
   };
 
-  static std::optional<Refusal> check_rates(const config::Tenant& tenant, const Bucket& bucket, size_t tokens);
+  static std::optional<Refusal> check_rates(const config::Tenant& tenant, const Bucket& bucket,
+                                            std::optional<size_t> tokens);
   Bucket& bucket_of(const config::Tenant& tenant, Instant now);
 
   std::mutex mutex_;

@@ -156,6 +156,30 @@ TEST(Placeholders, MaskRepeatsAndAvoidWhatTheClientWrote) {
   EXPECT_EQ(placeholders.placeholder("LOCATION", "Ann Lee"), "[PERSON_2]");
 }
 
+TEST(StreamRestorer, ANumberComesBackAsANumberHoweverTheArgumentsAreCut) {
+  guards::Placeholders placeholders;
+  EXPECT_EQ(placeholders.placeholder("ID", "12", true), "[ID_1]");
+  EXPECT_EQ(placeholders.placeholder("ID", "12"), "[ID_2]");
+  const std::string arguments = R"({"a": "[ID_1]", "b": ["[ID_2]", "[ID_1]", "x [ID_1]"]})";
+  const auto masked = std::make_shared<api::MaskedValues>(placeholders.take());
+  Random random(3);
+  for (int round = 0; round < 300; ++round) {
+    api::StreamRestorer restorer(masked);
+    std::string out;
+    for (std::string_view rest = arguments; !rest.empty();) {
+      const std::string_view piece = rest.substr(0, 1 + random.below(round % 2 == 0 ? 3 : 20));
+      rest.remove_prefix(piece.size());
+      restorer.pass(concat("data: {\"arguments\":", json::quoted(piece), "}\n\n"), out);
+    }
+    restorer.finish(out);
+    std::string joined;
+    for (const std::string_view line : split(out, '\n')) {
+      if (!line.empty()) joined += json::Document::parse(line.substr(6)).or_throw().root()["arguments"].string();
+    }
+    ASSERT_EQ(joined, R"({"a": 12, "b": ["12", 12, "x 12"]})");
+  }
+}
+
 TEST(StreamRestorer, RestoresHoweverTheTextIsCutAndInterleaved) {
   const auto masked = std::make_shared<api::MaskedValues>(api::MaskedValues{{"[A_1]", "x\"y"}, {"[A_12]", "z"}});
   Random random(2);

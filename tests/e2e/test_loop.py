@@ -214,6 +214,20 @@ def test_a_damaged_file_is_named_and_left_as_it_is(tmp_path):
     assert learned.read_bytes() == b"damaged"
 
 
+@pytest.mark.parametrize("form", [int, str])
+def test_recorded_pairs_are_replayed_with_every_extra_call(tmp_path, form):
+    def sample(tokens):
+        return [{"answer": "A", "correct": True, "tokens": form(tokens)}]
+
+    rows = [{"prompt": f"Which one is {n}?", "drafts": sample(100), "thinks": sample(400)} for n in range(40)]
+    (tmp_path / "pairs.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    (tmp_path / "c.yaml").write_text("classifier: {encoder: off}")
+    done = run("eval", tmp_path / "pairs.jsonl", "--online", "--seeds", 1, "--json", "--config", tmp_path / "c.yaml")
+    (row,) = json.loads(done.stdout)["rows"]
+    # All are within the warm-up, so each is also asked without thinking, and the first eight once more with it.
+    assert (row["points_lost"], row["saved"]) == (0, pytest.approx(-(40 * 100 + 8 * 400) / (40 * 400)))
+
+
 def test_a_dry_run_teaches_nothing(serve, replica):
     router = serve(thinking(replica()), reasoning=LOOP)
     assert dry_run(router)["why"] == "warming_up"

@@ -126,8 +126,9 @@ void fuzz_guards(std::string_view input) {
       replacements.push_back({span.begin, span.end, "X"});
     }
     placeholders.add_repeats(text, replacements);
-    rewriter.replace(message, replacements,
-                     [&](auto type, auto value) { return placeholders.placeholder(type, value); });
+    rewriter.replace(message, replacements, [&](auto type, auto value, bool is_number) {
+      return placeholders.placeholder(type, value, is_number);
+    });
   }
   const std::string sent = rewriter.body();
   require(static_cast<bool>(json::Document::parse(sent)));

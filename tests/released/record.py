@@ -117,7 +117,9 @@ def record_weights(out, work):
 
 
 def record_adapters(out, work):
-    """`train` copies these to a user's folder. They are over 1 MB each, so only their checksums are kept."""
+    """`train` copies these to a user's folder. They are over 1 MB each, so only the default one is kept."""
+    (out / "fast").mkdir(exist_ok=True)
+    pack(ROOT / "models/fast/adapter.safetensors", out / "fast/adapter.safetensors.xz")
     found = sorted(ROOT.glob("models/*/adapter.safetensors"))
     return {path.parent.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in found}
 

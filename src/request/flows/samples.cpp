@@ -1,5 +1,6 @@
 #include "request/flows/samples.h"
 
+#include "base/text.h"
 #include "json/splice.h"
 #include "request/steps/read.h"
 
@@ -9,6 +10,14 @@ namespace {
 // Only Chat Completions give them on every server. llama.cpp refuses them for a stream with tools.
 bool can_add_logprobs(const api::RequestBody& body) {
   return body.route().api == api::Api::kChat && !body.root()["logprobs"].is_true() && !body.view().has_tools;
+}
+
+std::string without_web_search(json::Value tools) {
+  std::vector<std::string_view> kept;
+  for (const json::Value tool : tools.items()) {
+    if (!api::is_web_search(tool)) kept.push_back(tool.raw());
+  }
+  return concat('[', join(kept, ","), ']');
 }
 
 // Null if the client's own body will do.
@@ -22,6 +31,7 @@ std::shared_ptr<const api::RequestBody> sample_body(const Request& request, bool
     edits.set("top_logprobs", "5");
   }
   if (is_background && would_be_stored) edits.set("store", "false");
+  if (is_background && own.view().may_search) edits.set("tools", without_web_search(own.root()["tools"]));
   if (is_background && own.root()["request_id"].exists()) edits.remove("request_id");
   std::shared_ptr<api::RequestBody> body = own.with_bytes(edits.text());
   // The client's body has passed the limits, and a few more values must not fail this one.

@@ -50,7 +50,7 @@ std::optional<Answer> identify(Request& request) {
 
 std::optional<Answer> open_quota(Request& request) {
   if (has_no_quota(request)) return std::nullopt;
-  return refuse_over_limit(request, request.admission->open(request.arrived));
+  return refuse_over_limit(request, request.admission->open(request.route(), request.arrived));
 }
 
 std::optional<Answer> charge_quota(Request& request) {
