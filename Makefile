@@ -1,6 +1,6 @@
 # Each target installs what it needs first. See docs/development.md.
 .PHONY: build run demo deb train train-reasoning train-adapter lint format fuzz clean
-.PHONY: test test-cluster test-sanitized test-threads test-arm test-models test-vllm test-peers
+.PHONY: test test-cluster test-sanitized test-threads test-arm test-models test-vllm test-peers test-clients
 .PHONY: bench-encoder bench-kernels bench-text bench-guards bench-presidio bench-proxy bench-fleet bench-capacity
 .PHONY: bench-thinking
 
@@ -88,6 +88,10 @@ test-vllm: build
 test-peers: build
 	@scripts/setup.sh test peers
 	$(PYTEST) tests/peers
+
+test-clients: build
+	@scripts/setup.sh test clients
+	$(PYTEST) tests/clients
 
 lint:
 	@scripts/setup.sh build test arm lint

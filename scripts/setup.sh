@@ -105,6 +105,7 @@ for group in "$@"; do
       ;;
     arm) apt_install g++-aarch64-linux-gnu googletest qemu-user ;;
     models) python_environment .venv-models bench/requirements-models.txt ;;
+    clients) python_environment .venv-clients tests/clients/requirements.txt ;;
     training) python_environment .venv-training training/requirements.txt ;;
     presidio)
       conda_environment .tools/presidio python=3.11 pip spacy-model-en_core_web_lg

@@ -1,0 +1,1 @@
+from fixtures import cached_encoder, replica, serve, shell  # noqa: F401
