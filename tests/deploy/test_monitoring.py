@@ -82,7 +82,7 @@ def scraped(tmp_path_factory):
         config = {
             "models": [{"replicas": [replica.url for replica in replicas]}],
             "classifier": {"encoder": "off"},
-            "reasoning": {"holdout": 0.5},
+            "reasoning": {"holdout": 0.5, "max_loss": 1},
             "valkey": {"address": f"127.0.0.1:{closed.getsockname()[1]}"},
         }
         router = Router(tmp_path_factory.mktemp("router"), config)

@@ -246,14 +246,15 @@ def test_restarting_one_of_two_routers_loses_no_request(serve, replica, front):
             call.chunk(piece)
 
     backend.behaviour = hold_streams
-    routers = [serve(backend, arguments=EXT_PROC, ext_proc={"notice": "3s"}) for _ in range(2)]
+    routers = [serve(backend, arguments=EXT_PROC, ext_proc={"notice": "5s"}) for _ in range(2)]
     envoy = front(*routers)
+    eventually(lambda: envoy.healthy() == 2)
     with envoy.begin(chat(stream=True)) as stream:
         read_until(stream, b"data:")
         busy = next(router for router in routers if router.metric("reckon_replica_in_flight"))
         busy.process.terminate()
         with ThreadPoolExecutor(4) as pool:
-            end = time.monotonic() + 4
+            end = time.monotonic() + 6
             while time.monotonic() < end:
                 assert set(pool.map(lambda _: envoy.send(chat()).status, range(8))) == {200}
         release.set()
