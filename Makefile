@@ -48,6 +48,7 @@ test: build
 	$(call compile,build,-DRECKON_TESTS=ON,unit_tests fuzz_targets)
 	ctest --test-dir build --output-on-failure
 	build/reckon embed --jsonl /dev/null
+	build/reckon classify "Привет" > /dev/null
 	$(E2E)
 	$(PYTEST) tests/browser
 

@@ -39,6 +39,9 @@ class GrpcConnection {
     nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_close);
     nghttp2_option_set_no_auto_window_update(options, 1);
     nghttp2_option_set_no_closed_streams(options, 1);
+    // Envoy ends its calls with resets. By default, the thousandth in a short time would close the connection.
+    constexpr uint64_t kMostResetsEachSecond = 1'000'000;
+    nghttp2_option_set_stream_reset_rate_limit(options, kMostResetsEachSecond, kMostResetsEachSecond);
     nghttp2_session_server_new2(&session, callbacks, this, options);
     nghttp2_option_del(options);
     nghttp2_session_callbacks_del(callbacks);

@@ -265,6 +265,14 @@ def test_restarting_one_of_two_routers_loses_no_request(serve, replica, front):
     eventually(lambda: envoy.healthy() == 2)
 
 
+@pytest.mark.numeric
+def test_thousands_of_requests_on_one_connection_from_envoy_all_pass(serve, replica, front):
+    envoy = front(serve(replica(), arguments=EXT_PROC))
+    with ThreadPoolExecutor(8) as pool:
+        assert set(pool.map(lambda _: envoy.send(chat()).status, range(3000))) == {200}
+    assert envoy.admin("/stats?filter=cluster.reckon.upstream_cx_close_notify").body.split()[1] == b"0"
+
+
 def test_health_checks_over_tls_with_grpcs_own_client(serve, replica, tmp_path):
     files, _ = make_certificate(tmp_path, "own", "IP:127.0.0.1")
     backend = replica()
