@@ -15,6 +15,8 @@ from common import OPENERS
 Row = dict[str, Any]
 
 LONGEST_PROMPT = 400  # In characters.
+# `reckon eval` ends every question with this.
+ANSWER_REQUEST = '\n\nEnd your reply with a line of the form "Answer: ...".'
 # A small model often repeats the option's text, which the grader would count as wrong.
 LETTER_REQUEST = "\n\nYour final answer must be the letter of an option."
 # Reasoning Gym's tasks whose one right answer is a whole number, which leaves the grader no doubt.
@@ -28,6 +30,13 @@ GYM_TASKS = {
     "arithmetic/products",
     "cognition/number_sequence",
     "logic/aiw",
+}
+# Its tasks whose answer is one word. Where two answers' words differ, the reasoning loop has to ask its judge.
+GYM_WORD_TASKS = {
+    "algorithmic/spell_backward",
+    "arithmetic/calendar_arithmetic",
+    "cognition/color_cube_rotation",
+    "graphs/family_relationships",
 }
 
 
@@ -48,15 +57,18 @@ def accepted_answer(row: Row) -> str:
 def candidates(data: Path) -> Iterator[tuple[str, int, Row, str]]:
     """Each row with its group, the most that the group may contribute, and its answer."""
     for row in read_rows(data / "intent/mmlu_pro.jsonl.xz"):
-        yield f"MMLU-Pro {row['category']}", 14, row, row["answer"]
+        yield f"MMLU-Pro {row['category']}", 12, row, row["answer"]
     for row in read_rows(data / "thinking-traces/gsm8k.qwq-32b.jsonl.xz"):
-        yield "GSM8K", 50, row, row["expected"]
+        yield "GSM8K", 70, row, row["expected"]
     for row in read_rows(data / "drafts/exams.gpt-4.jsonl.xz"):
         if row["task"] == "arc_challenge":
             yield "ARC-Challenge", 20, row, accepted_answer(row)
     for row in read_rows(data / "drafts/reasoning_gym.gemma-3-27b-qwq-32b.jsonl.xz"):
-        if row["task"] in GYM_TASKS and re.fullmatch(r"-?\d+", answer := accepted_answer(row)):
-            yield "Reasoning Gym", 50, row, answer
+        answer = accepted_answer(row)
+        if row["task"] in GYM_TASKS and re.fullmatch(r"-?\d+", answer):
+            yield "Reasoning Gym", 35, row, answer
+        if row["task"] in GYM_WORD_TASKS and answer.isalpha():
+            yield "Reasoning Gym, in words", 15, row, answer
 
 
 def mix(data: Path, chance: random.Random) -> list[Row]:
@@ -64,7 +76,7 @@ def mix(data: Path, chance: random.Random) -> list[Row]:
     groups: dict[tuple[str, int], dict[str, Row]] = defaultdict(dict)
     for group, most, row, answer in candidates(data):
         if answer and row["split"] == "test" and len(row["prompt"]) <= LONGEST_PROMPT:
-            prompt = row["prompt"] + (LETTER_REQUEST if answer.isalpha() else "")
+            prompt = row["prompt"] + (LETTER_REQUEST if re.fullmatch("[A-J]", answer) else "")
             question = {"prompt": prompt, "answer": answer, "category": group, "split": "test"}
             groups[group, most][row["key"]] = question
     return [

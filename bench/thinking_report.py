@@ -111,3 +111,7 @@ def report(rows: Sequence[Row], total: int, max_tokens: int, budget: int | None)
         print(f"\nThe predictor may have been trained on some of those. The {len(unseen)} in the test split give:")
         print_policies(unseen, policies(unseen))
     print_groups(rows, thinks)
+
+
+def report_live(rows, out):
+    pass
