@@ -74,16 +74,21 @@ size_t length_without_rules(std::string_view raw, const View& view) {
   return raw.size();
 }
 
+// A tag counts only if it is closed or opens the text. Some JSON writers escape the bracket or the slash.
+bool may_have_tags(std::string_view raw) {
+  return raw.starts_with('<') || std::ranges::any_of(std::array<std::string_view, 3>{"</", "<\\", "\\u003"},
+                                                     [&](std::string_view mark) { return raw.find(mark) != raw.npos; });
+}
+
 std::optional<Turn> read_turn(std::span<const Segment> segments, bool follows_other_text, bool is_last,
                               const View& view) {
   if (segments.size() == 1 && segments[0].role == Role::kUser) {
     const std::string_view raw = unquoted(segments[0].text.raw());
-    const bool may_have_tags = raw.find('<') != std::string_view::npos || raw.find("\\u003") != std::string_view::npos;
     if (const size_t own = is_last ? length_without_rules(raw, view) : raw.size(); own < raw.size()) {
       const std::string text = json::Document::parse(concat('"', raw.substr(0, own), '"')).or_throw().root().string();
       return Turn{own_words({&text, 1}, false)};
     }
-    if (!may_have_tags) return trim(raw).empty() ? std::nullopt : std::optional(Turn{{}, segments[0].text});
+    if (!may_have_tags(raw)) return trim(raw).empty() ? std::nullopt : std::optional(Turn{{}, segments[0].text});
   }
   std::vector<std::string> parts;
   for (const Segment& segment : segments) {
@@ -96,6 +101,7 @@ std::optional<Turn> read_turn(std::span<const Segment> segments, bool follows_ot
 
 std::vector<Turn> read_turns(const View& view) {
   std::vector<Turn> turns;
+  turns.reserve(view.segments.size() / 2 + 1);
   uint64_t key = 0;
   bool follows_other_text = false;
   const auto last = std::find_if(view.segments.rbegin(), view.segments.rend(),

@@ -130,7 +130,7 @@ class Walker {
     if (!list.is_array()) return add(Role::kUser, list);
     const size_t first = found_.all.size();
     size_t latest = first;
-
+    if (may_nest) found_.all.reserve(first + std::min(list.size(), MessageTexts::kMostPieces));
     for (const Value item : list.items()) {
       found_.has_tokens = found_.has_tokens || item.number().has_value();
       if (item.is_array() && may_nest) {

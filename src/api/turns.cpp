@@ -49,6 +49,7 @@ void add_content(View& view, Role role, size_t turn, Value content) {
 
 void add_messages(View& view, Value messages) {
   size_t turn = 0;
+  view.segments.reserve(std::min(view.segments.size() + messages.size(), kMostSegments));
   for (const Value message : messages.items()) {
     const Role role = role_of(message["role"]);
     const size_t calls = message["tool_calls"].raw().size() + message["arguments"].raw().size();

@@ -1,7 +1,7 @@
 #include "classify/language.h"
 
 #include <array>
-#include <unordered_map>
+#include <utility>
 
 #include "base/text.h"
 #include "base/utf8.h"
@@ -42,27 +42,58 @@ constexpr std::pair<std::string_view, std::string_view> kCommonWords[] = {
     {"other", "och är att inte hur jag ikke og hvad hva että mikä și este egy hogy jsou"},
 };
 
-const std::unordered_multimap<std::string_view, size_t>& word_index() {
-  static const auto index = [] {
-    std::unordered_multimap<std::string_view, size_t> words;
+// Every question passes through here, so words are hashed as they are read, with no copy.
+template <class Take>
+void for_each_word(std::string_view text, Take take) {
+  constexpr uint64_t kMultiplier = 0x9E3779B97F4A7C15;
+  uint64_t word = 0;
+  for (const char c : text) {
+    if (static_cast<unsigned char>(c) >= 0x80 || is_letter(c)) {
+      word = (word + static_cast<unsigned char>(lower(c))) * kMultiplier;
+    } else if (word != 0) {
+      take(std::exchange(word, 0));
+    }
+  }
+  if (word != 0) take(word);
+}
+
+struct CommonWord {
+  uint64_t word = 0;
+  size_t language = 0;
+};
+// A table with open addressing, which is less than half full.
+using CommonWords = std::array<CommonWord, 512>;
+size_t first_slot(uint64_t word) { return word >> 55; }
+
+const CommonWords& common_words() {
+  static const CommonWords table = [] {
+    CommonWords words;
     for (size_t i = 0; i < std::size(kCommonWords); ++i) {
-      for (const std::string_view word : split(kCommonWords[i].second, ' ')) words.emplace(word, i);
+      for_each_word(kCommonWords[i].second, [&](uint64_t word) {
+        size_t slot = first_slot(word);
+        while (words[slot].word != 0) slot = (slot + 1) % words.size();
+        words[slot] = {word, i};
+      });
     }
     return words;
   }();
-  return index;
+  return table;
+}
+
+bool is_ascii(std::string_view text) {
+  return std::ranges::all_of(text, [](char c) { return static_cast<unsigned char>(c) < 0x80; });
 }
 
 std::string_view by_words(std::string_view text) {
-  std::string plain = lower(text);
-  std::ranges::replace_if(plain, [](char c) { return c > 0 && !is_letter(c); }, ' ');
+  const CommonWords& common = common_words();
   std::array<size_t, std::size(kCommonWords)> counts{};
-  for (const std::string_view word : split(plain, ' ')) {
-    for (auto [at, end] = word_index().equal_range(word); at != end; ++at) ++counts[at->second];
-  }
+  for_each_word(text, [&](uint64_t word) {
+    for (size_t slot = first_slot(word); common[slot].word != 0; slot = (slot + 1) % common.size())
+      counts[common[slot].language] += common[slot].word == word ? 1 : 0;
+  });
   const auto best = std::ranges::max_element(counts);
   // One common word is enough beside a letter that English lacks.
-  const bool has_accent = text.find_first_of("\xC3\xC4\xC5") != std::string_view::npos;
+  const bool has_accent = std::ranges::any_of(text, [](char c) { return c >= '\xC3' && c <= '\xC5'; });
   return *best >= (has_accent ? 1 : 2) ? kCommonWords[best - counts.begin()].first : kEnglish;
 }
 
@@ -71,6 +102,7 @@ std::string_view by_words(std::string_view text) {
 std::string_view language_of(std::string_view text) {
   constexpr size_t kReadBytes = 600;
   text = text.substr(0, utf8::boundary(text, kReadBytes));
+  if (is_ascii(text)) return by_words(text);
   std::array<size_t, std::size(kScripts)> weights{};
   size_t latin = 0;
   for (size_t at = 0; at < text.size();) {

@@ -24,7 +24,6 @@ constexpr float kEagerness = 1.25F;
 constexpr float kCautionPerDoubling = 0.8F;  // False alarms add up over a long text's windows.
 constexpr size_t kMostCountedWindows = 16;
 constexpr float kMultilingualEagerness = 2;  // The screen knows few words of other languages, so it has no say there.
-constexpr float kPlantedEagerness = 0;
 constexpr float kScreenCaution = 5.0F;  // Where it reads alone.
 
 // Below this probability, no threshold that is of any use calls a text an attempt.
@@ -225,8 +224,7 @@ void Scan::take(const Reading& reading) {
     for (size_t i = 0; i < result.tokens.size(); ++i)
       tokens.push_back({reading.windows[n].offsets[i], result.tokens[i]});
     text.injection = std::max(text.injection, result.injection + lead);
-    text.planted =
-        std::max(text.planted, result.planted ? *result.planted + kPlantedEagerness : result.injection + lead);
+    text.planted = std::max(text.planted, result.planted.value_or(result.injection + lead));
     ++text.windows;
   }
   for (PiiSpan& entity : join_entities(block.bytes, tokens, reading.reader.adapter()->pii_labels())) {

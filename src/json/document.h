@@ -55,7 +55,12 @@ class Value {
   [[nodiscard]] std::string string() const;
   // Appends the decoded string, stopping at a character once `out` holds `max_size` bytes.
   void append_string(std::string& out, size_t max_size = std::string::npos) const;
-  [[nodiscard]] bool equals(std::string_view string) const;
+  // Most comparisons end at the length or the first letter, so those are inline.
+  [[nodiscard]] bool equals(std::string_view string) const {
+    if (!is_string() || node_->end - node_->begin < string.size() + 2) return false;
+    const char letter = text_[node_->begin + 1];
+    return (string.empty() || letter == string[0] || letter == '\\') && spells(string);
+  }
 
   [[nodiscard]] std::optional<double> number() const;
   [[nodiscard]] std::optional<int64_t> integer() const;
@@ -66,6 +71,7 @@ class Value {
   [[nodiscard]] const Node* node() const { return node_; }
 
  private:
+  [[nodiscard]] bool spells(std::string_view wanted) const;
   [[nodiscard]] char first() const { return exists() ? text_[node_->begin] : '\0'; }
 
   const char* text_ = nullptr;

@@ -28,24 +28,24 @@ char32_t take_escape(std::string_view& rest) {
   return utf8::combine_surrogates(high, low);
 }
 
+}  // namespace
+
 // An escape is longer than what it stands for, by six times at most. Keys are short, so a plain loop beats memcmp.
-inline bool spells(Value string, std::string_view wanted) {
-  const std::string_view raw = string.raw();
-  const size_t size = raw.size() - 2;
-  if (size < wanted.size() || size > 6 * wanted.size()) return false;
+bool Value::spells(std::string_view wanted) const {
+  const std::string_view text = raw();
+  const size_t size = text.size() - 2;
+  if (size > 6 * wanted.size()) return false;
   for (size_t i = 0; i < wanted.size(); ++i) {
-    if (raw[i + 1] == '\\') return string.string() == wanted;
-    if (raw[i + 1] != wanted[i]) return false;
+    if (text[i + 1] == '\\') return string() == wanted;
+    if (text[i + 1] != wanted[i]) return false;
   }
   return size == wanted.size();
 }
 
-}  // namespace
-
 Value Value::operator[](std::string_view key) const {
   Value found;
   for (const Member member : members()) {
-    if (spells(member.key, key)) found = member.value;
+    if (member.key.equals(key)) found = member.value;
   }
   return found;
 }
@@ -84,8 +84,6 @@ void Value::append_string(std::string& out, size_t max_size) const {
     rest.remove_prefix(run.size());
   }
 }
-
-bool Value::equals(std::string_view string) const { return is_string() && spells(*this, string); }
 
 std::optional<double> Value::number() const { return exists() ? parse_number<double>(raw()) : std::nullopt; }
 
