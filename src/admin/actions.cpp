@@ -47,6 +47,9 @@ Task<> set_override(const ActionContext& context, std::vector<std::string> keys,
 Task<> forget(const ActionContext& context) {
   const auto snapshot = context.router.snapshot();
   const config::Tenant* tenant = snapshot->config.tenancy.named(context.target);
+  if (snapshot->config.tenancy.tenants.empty())
+    fail(Fault::kNotFound, "there is no tenant to forget", "without `tenants`, requests have no cache salt to replace",
+         "configure tenants, or empty the replicas' caches with reset-cache");
   if (tenant == nullptr)
     fail(Fault::kNotFound, "there is no tenant " + quote(context.target), "", "name one of the tenants view");
   Task<> giving =

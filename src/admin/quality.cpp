@@ -30,7 +30,7 @@ std::string_view state_of_loop(const Quality& quality) {
 void write_interval(json::Writer& out, std::string_view name, const Interval& interval) {
   out.key(name)
       .begin_object()
-      .field("low", interval.low)
+      .field("low", interval.low == 0 ? 0 : interval.low)  // Not "-0".
       .field("mean", interval.mean)
       .field("high", interval.high)
       .end_object();

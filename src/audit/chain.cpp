@@ -122,6 +122,7 @@ std::string rotated_name(const std::string& path, uint64_t last_number) {
 
 std::vector<std::string> files_of(const std::string& path) {
   std::vector<std::string> files;
+  if (path.empty()) return files;
   std::error_code ignored;
   const std::string prefix = fs::path(path).filename().string() + ".";
   for (const auto& entry : fs::directory_iterator(fs::absolute(path).parent_path(), ignored)) {

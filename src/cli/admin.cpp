@@ -13,6 +13,9 @@ namespace {
 std::string request_of(const AdminOptions& options) {
   json::Writer out;
   out.begin_object().field("target", options.target).field("since", options.since).field("until", options.until);
+  if (!options.tenant.empty()) out.field("tenant", options.tenant);
+  if (!options.model.empty()) out.field("model", options.model);
+  if (options.price) out.field("price", *options.price);
   if (options.weight) out.field("weight", *options.weight);
   return out.end_object().take();
 }
@@ -65,11 +68,14 @@ int admin(const AdminOptions& options) {
   const net::FetchResult reply = net::fetch_now(wanted);
   const auto document = json::Document::parse(reply.body);
   if (reply.status != 200 || !document) {
-    fail(Fault::kUpstream, concat("cannot ", is_view ? "show " : "", options.what),
-         document ? document->root()["error"]["message"].string() : reply.problem(),
-         reply.status > 0
-             ? "check that, --admin and RECKON_ADMIN_TOKEN"
-             : "check --admin; a port with TLS needs https://HOST:PORT, and --ca-file for a private authority");
+    // The router's own message has its remedy.
+    const std::string message = document ? document->root()["error"]["message"].string() : "";
+    std::string remedy = message.empty() ? "check that --admin is the router's admin port" : "";
+    if (reply.status == 401 || reply.status == 403) remedy = "check RECKON_ADMIN_TOKEN";
+    if (reply.status == 0)
+      remedy = "check --admin; a port with TLS needs https://HOST:PORT, and --ca-file for a private authority";
+    fail(Fault::kUpstream, concat("`reckon admin ", options.what, "` failed"),
+         message.empty() ? reply.problem() : message, remedy);
   }
   File::append_to("-").write(options.json ? reply.body + "\n" : readable(document->root()));
   return 0;

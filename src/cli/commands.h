@@ -47,6 +47,9 @@ struct AdminOptions {
   std::string address = "127.0.0.1:8801";
   std::string ca_file;
   std::optional<double> weight;
+  std::string tenant;
+  std::string model;
+  std::optional<double> price;
   std::string since;
   std::string until;
   bool json = false;

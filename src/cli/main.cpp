@@ -281,6 +281,10 @@ void add_admin(CLI::App& app, AdminOptions& options, int& exit_code) {
       ->capture_default_str();
   command.add_option("--ca-file", options.ca_file, "The authorities to trust for https://, in place of the system's");
   command.add_option_function<double>("--weight", [&](double weight) { options.weight = weight; }, "From 0 to 1");
+  command.add_option("--tenant", options.tenant, "For explain: whose request it is");
+  command.add_option("--model", options.model, "For explain: the model that the request names");
+  command.add_option_function<double>(
+      "--price", [&](double price) { options.price = price; }, "For explain: another price of thinking");
   add_period(command, options.since, options.until);
   add_json(command, options.json);
   command.footer(admin_help() + "\nExample: reckon admin rollback new-prompt");

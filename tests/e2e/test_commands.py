@@ -113,3 +113,14 @@ def test_the_include_check_catches_a_wrong_direction(tmp_path):
     done = subprocess.run([sys.executable, ROOT / "scripts/check_includes.py", tmp_path], capture_output=True)
     assert done.returncode == 1
     assert [line.split()[-1] for line in done.stderr.splitlines()] == [b"kernels/a.h", b"net/a.h"]
+
+
+def test_admin_errors_give_their_own_remedy_and_explain_takes_its_options(serve, replica):
+    server = replica()
+    router = serve(server, audit={})
+    admin = ["--admin", router.admin_port]
+    assert "set audit.path" in run("admin", "served", server.url, *admin).stderr
+    assert "configure tenants" in run("admin", "forget", "anonymous", *admin).stderr
+    assert "RECKON_ADMIN_TOKEN" not in run("admin", "drain", "http://127.0.0.1:1", *admin).stderr
+    explained = [run("admin", "explain", PROOF, "--price", price, "--json", *admin).stdout for price in (0, 1000)]
+    assert [json.loads(one)["explanation"]["decision"]["reasoning"] for one in explained] == ["on", "off"]
