@@ -25,6 +25,7 @@ from thinking_report import read_journal, report, report_live
 from thinking_server import MODEL, local_model, running
 
 # The local server closes thinking at the budget, so that a long thought still ends in an answer that can be graded.
+# vLLM counts it from a <think> in the template's system prompt, so the question takes part of it.
 LOCAL_BUDGET, LOCAL_MAX_TOKENS = 512, 1024
 
 
@@ -70,7 +71,7 @@ def parse_options() -> argparse.Namespace:
     add("--serve", action="store_true", help="only run the local model, until interrupted")
     add("--seed", type=int, default=0, help="chooses the questions and their order")
     add("--max-tokens", type=int, help=f"the limit on each reply (default: {LOCAL_MAX_TOKENS}; 8192 with --endpoint)")
-    add("--concurrency", type=int, default=32, help="questions at a time (default: 32)")
+    add("--concurrency", type=int, default=56, help="questions at a time (default: 56)")
     add("--max-loss", type=float, help="first put the questions through `reckon serve` with this bound")
     add("--endpoint", help="your server's URL, in place of the local model; RECKON_BACKEND_KEY is its key")
     add("--model", help="the model to ask (default: the endpoint's first)")
@@ -104,7 +105,7 @@ def main() -> int:
     if not rows:
         sys.exit(f"error: no question in {out} is answered yet; start a run, or name its folder with --out")
     settings = json.loads((out / "settings.json").read_text())
-    report(rows, len(read_rows(out / "questions.jsonl")), settings["max_tokens"], settings["budget"])
+    report(rows, len(read_rows(out / "questions.jsonl")), settings["max_tokens"])
     if (out / "quality.json").exists():
         report_live(rows, out)
     return status

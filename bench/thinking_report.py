@@ -1,14 +1,19 @@
 """Reports what each policy would have made of the graded answers in a journal of `reckon eval`."""
 
+import itertools
 import json
+import math
 import random
 import tempfile
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean, quantiles
 
 from common import print_table, run_reckon
-from thinking_questions import Row
+from thinking_questions import ANSWER_REQUEST, LETTER_REQUEST, Row
+from thinking_recorder import first_replies, read_lines
+from thinking_server import BUDGET_PHRASE
 
 RESAMPLES = 1000
 MEASURES = ("correct", "tokens", "seconds")
@@ -17,8 +22,12 @@ COLUMNS = {"Accuracy, %": 1, "Points lost": 1, "Output tokens": 0, "Tokens saved
 
 
 def read_journal(path: Path) -> list[Row]:
-    """The last line is left out if it is unfinished, as it may be during a run."""
-    rows = [json.loads(line) for line in path.read_bytes().split(b"\n")[:-1]] if path.exists() else []
+    """Times come from the relay, since `reckon eval` gets some replies from its record."""
+    rows, replies = read_lines(path), first_replies(path.with_name("replies.jsonl"))
+    for row, (name, thinks) in itertools.product(rows, [("off", False), ("on", True)]):
+        if recorded := replies.get((row["prompt"] + ANSWER_REQUEST, thinks)):
+            row["modes"][name]["seconds"] = recorded["seconds"]
+            row["modes"][name]["was_closed"] = BUDGET_PHRASE in json.dumps(recorded["reply"])
     if any(mode["tokens"] is None for row in rows for mode in row["modes"].values()):
         raise SystemExit(f"error: {path} lacks token counts; use a server that sends `usage` in its replies")
     return rows
@@ -92,7 +101,7 @@ def print_groups(rows: Sequence[Row], thinks: dict[str, list[float]]) -> None:
     print_table(["Group", *counts], table)
 
 
-def report(rows: Sequence[Row], total: int, max_tokens: int, budget: int | None) -> None:
+def report(rows: Sequence[Row], total: int, max_tokens: int) -> None:
     def reaching(limit: int, mode: str) -> int:
         return sum(row["modes"][mode]["tokens"] >= limit for row in rows)
 
@@ -102,8 +111,8 @@ def report(rows: Sequence[Row], total: int, max_tokens: int, budget: int | None)
         f"Cut off at {max_tokens} tokens: {reaching(max_tokens, 'off')} replies without thinking, "
         f"and {reaching(max_tokens, 'on')} with it."
     )
-    if budget:
-        print(f"Replies with thinking that were as long as its budget of {budget} tokens: {reaching(budget, 'on')}.")
+    if closed := sum(row["modes"]["on"].get("was_closed", False) for row in rows):
+        print(f"Replies with thinking that the server closed at the budget: {closed}.")
     thinks = policies(rows)
     print_policies(rows, thinks)
     unseen = [row for row in rows if row["split"] == "test"]
@@ -113,5 +122,43 @@ def report(rows: Sequence[Row], total: int, max_tokens: int, budget: int | None)
     print_groups(rows, thinks)
 
 
-def report_live(rows, out):
-    pass
+def doubt_of(reply: Row) -> float | None:
+    """The log of the probability that a reply gave to other tokens, at the first token of its stated answer."""
+    tokens = (reply["choices"][0].get("logprobs") or {}).get("content") or []
+    start = "".join(token["token"] for token in tokens).rfind("Answer:")
+    ends = itertools.accumulate(len(token["token"]) for token in tokens)
+    for token, end in zip(tokens, ends, strict=True):
+        if 0 <= start < end - len("Answer:") and any(map(str.isalnum, token["token"])):
+            others = [one for one in token["top_logprobs"] if one["token"].strip() != token["token"].strip()]
+            return math.log(sum(math.exp(one["logprob"]) for one in others) + 1e-12)
+    return None
+
+
+def print_signal(rows: Sequence[Row], replies: dict[tuple[str, bool], Row]) -> None:
+    """How well a draft's doubt picks out the wrong drafts, as the area under the ROC curve. 0.5 is chance."""
+    for kind, is_choice in [("multiple-choice", True), ("other", False)]:
+        doubts: dict[bool, list[float]] = {True: [], False: []}
+        for row in rows:
+            doubt = doubt_of(replies[row["prompt"] + ANSWER_REQUEST, False]["reply"])
+            if doubt is not None and row["prompt"].endswith(LETTER_REQUEST) == is_choice:
+                doubts[bool(row["modes"]["off"]["correct"])].append(doubt)
+        if pairs := [(wrong > right) + (wrong == right) / 2 for wrong in doubts[False] for right in doubts[True]]:
+            count = len(doubts[True]) + len(doubts[False])
+            print(f"On {count} {kind} questions, a draft's doubt finds wrong drafts with an area of {fmean(pairs):.2f}.")
+
+
+def report_live(rows: Sequence[Row], out: Path) -> None:
+    """The loop's clients got the very replies that were graded, so its true loss is known."""
+    served = {row["prompt"]: row for row in read_lines(out / "live.jsonl")}
+    quality = json.loads((out / "quality.json").read_text())
+    rows = [row for row in rows if row["prompt"] in served]
+    thinks = [float(served[row["prompt"]]["thinks"]) for row in rows]
+    print("\nThe live loop, counting only the replies that clients got:")
+    print_policies(rows, {"the loop": thinks})
+    calls = [row["reply"] for row in read_lines(out / "replies.jsonl") if row["is_live"]]
+    spent = sum(reply["usage"]["completion_tokens"] for reply in calls) / len(served)
+    saved = 1 - spent / fmean(row["modes"]["on"]["tokens"] for row in rows)
+    print(f"\nWith all of its {len(calls)} calls, it saved {100 * saved:z.0f}% of the output tokens.")
+    print("It reported:", {key: quality[key] for key in ("state", "comparisons", "drafts", "loss", "saved")})
+    print("Its reasons:", dict(Counter(row["why"] for row in served.values())))
+    print_signal(rows, first_replies(out / "replies.jsonl"))

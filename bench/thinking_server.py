@@ -16,7 +16,7 @@ from common import ROOT
 MODEL = "HuggingFaceTB/SmolLM3-3B"
 WEIGHTS = ROOT / ".tools/thinking/SmolLM3-3B-int8"
 # Without such a phrase before the closing tag, the model goes on thinking in its answer.
-END_OF_BUDGET = "\n\nI have no time left, so I will stop thinking and give my final answer now.\n</think>"
+BUDGET_PHRASE = "I have no time left, so I will stop thinking and give my final answer now."
 # The model's own setting is a top_p of 0.95, whose sort of the vocabulary takes a tenth of a CPU's time.
 SAMPLING = {"top_p": 1, "top_k": 20}
 LOADING_SECONDS = 1800
@@ -78,7 +78,8 @@ def local_model(threads: int, log: Path) -> Iterator[tuple[str, subprocess.Popen
     command += ["--dtype", "bfloat16", "--max-model-len", 4096, "--max-num-seqs", 64, "--max-num-batched-tokens", 512]
     command += ["--block-size", 32, "--enable-prefix-caching", "--enable-prompt-tokens-details"]
     command += ["--override-generation-config", json.dumps(SAMPLING), "--reasoning-parser", "qwen3"]
-    command += ["--reasoning-config", json.dumps({"reasoning_start_str": "<think>", "reasoning_end_str": END_OF_BUDGET})]
+    tags = {"reasoning_start_str": "<think>", "reasoning_end_str": f"\n\n{BUDGET_PHRASE}\n</think>"}
+    command += ["--reasoning-config", json.dumps(tags)]
     url = f"http://127.0.0.1:{port}"
     with serving(command, url + "/health", log) as server:
         yield url, server

@@ -53,7 +53,7 @@ def test_a_killed_run_resumes_and_agrees_with_eval(replica, tmp_path):
     write_rows(tmp_path / "q.jsonl", rows)
     server, out = replica(), tmp_path / "run"
     server.behaviour = lambda call: student(call) if len(server.calls) <= 12 else call.await_close()
-    arguments = [tmp_path / "q.jsonl", "--out", out, "--endpoint", server.url, "--concurrency", 1, "--logprobs"]
+    arguments = [tmp_path / "q.jsonl", "--out", out, "--endpoint", server.url, "--concurrency", 1]
     with bench(*arguments) as first:
         try:
             eventually(lambda: len(server.calls) == 13, 60)
@@ -80,6 +80,27 @@ def test_a_killed_run_resumes_and_agrees_with_eval(replica, tmp_path):
         assert [float(cells(report, name)[column].split()[0]) for column in (1, 3)] == pytest.approx(totals[policy])
     requests = [json.loads(line)["request"] for line in (out / "replies.jsonl").read_text().splitlines()]
     assert ["logprobs" in request for request in requests] == [True, False] * 20
+
+
+def test_a_live_run_is_graded_by_the_replies_that_its_clients_got(replica, tmp_path):
+    rows = [
+        {"question": KINDS[kind].format(n), "answer": str(n), "category": kind, "split": "test"}
+        for kind in ["proof", "chat", "law"]
+        for n in range(100, 170)
+    ]
+    write_rows(tmp_path / "q.jsonl", rows)
+    server, out = replica(), tmp_path / "run"
+    server.behaviour = student
+    arguments = ["--out", out, "--endpoint", server.url, "--concurrency", 2, "--max-loss", 10, "--budget", 99]
+    report, errors = bench(tmp_path / "q.jsonl", *arguments).communicate()
+    assert "answered 210 of 210" in report, errors
+    served = [json.loads(line) for line in (out / "live.jsonl").read_text().splitlines()]
+    lost = sum("prove" in row["prompt"] and not row["thinks"] for row in served)
+    assert not all(row["thinks"] for row in served)
+    assert float(cells(report, "the loop")[2].split()[0]) == pytest.approx(100 * lost / 210, abs=0.06)
+    bodies = [call.json() for call in server.calls if call.target.endswith("completions")]
+    assert len(bodies) < 2.2 * len(rows)
+    assert all(("thinking_token_budget" in body) == body["chat_template_kwargs"]["enable_thinking"] for body in bodies)
 
 
 def test_intervals_are_paired_and_as_wide_as_the_binomials():
@@ -112,7 +133,7 @@ def test_the_mix_is_seeded_shuffled_short_and_from_test_splits(tmp_path):
         write_rows(tmp_path / f"{name}.jsonl.xz", content)
     questions = choose(tmp_path, 0)
     assert questions == choose(tmp_path, 0) != choose(tmp_path, 1)
-    assert len(questions) == 14 + 50 + 20 + 50 and all("short" in row["prompt"] for row in questions)
+    assert len(questions) == 12 + 60 + 20 + 35 and all("short" in row["prompt"] for row in questions)
     assert all(("the letter" in row["prompt"]) == (row["answer"] == "B") for row in questions)
     first = {(row["category"], row["answer"]) for row in questions[:40]}
     assert first == {("MMLU-Pro law", "B"), ("GSM8K", "5"), ("ARC-Challenge", "7"), ("Reasoning Gym", "7")}
