@@ -18,7 +18,7 @@ constexpr std::string_view kPointing =
     " why it that this those again more else continue on elaborate explain sure really wrong next further step instead "
     "about"
     " yes no yeah ok okay right recheck retry finish proceed detail details simpler shorter so and but same example ";
-constexpr std::string_view kPlain =
+constexpr std::string_view kPlainWords =
     " a an the is are was were be do does did not t s don doesn didn isn can could would will you your i me we my "
     "please how"
     " what which where come go going keep ahead try check show tell give say mean get understand think in of to for "
@@ -149,7 +149,7 @@ bool is_follow_up(std::string_view text) {
   size_t pointing = 0;
   size_t own = 0;
   for (const std::string_view word : split(plain, ' ')) {
-    if (word.empty() || lists(kPlain, word)) continue;
+    if (word.empty() || lists(kPlainWords, word)) continue;
     if (lists(" thanks thank thx bye hi hello ", word)) own += 2;
     ++(lists(kPointing, word) ? pointing : own);
   }
