@@ -16,7 +16,7 @@ def thinks(call):
 
 
 def is_judging(call):
-    return b"SAME, DIFFERENT or UNSURE" in call.body
+    return b"or else UNSURE" in call.body
 
 
 def chat_reply(call, text, thought, tokens, doubt=1e-9):

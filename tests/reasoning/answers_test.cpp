@@ -51,7 +51,11 @@ TEST(Answers, AReplyThatWasCutOffHasOneOnlyIfItSaidSo) {
 TEST(Judge, AnythingButAClearVerdictIsNone) {
   EXPECT_EQ(read_verdict({.text = "**Same**."}), true);
   EXPECT_EQ(read_verdict({.text = "<think>same?</think>DIFFERENT\nbecause"}), false);
-  for (const char* text : {"UNSURE", "", "Not the same", "Same result, but different advice", "Samey"})
+  EXPECT_EQ(read_verdict({.text = "Result 1: Verdict: SAME\nResult 2: 7\n**Verdict:** DIFFERENT"}), false);
+  EXPECT_EQ(read_verdict({.text = "Result 1: 8\nResult 2: 8\nVerdict: SAME"}), true);
+  EXPECT_EQ(read_verdict({.text = "Result 1: Verdict: SAME\nResult 2: a lo", .was_cut_off = true}), std::nullopt);
+  for (const char* text :
+       {"Result 1: same\nResult 2: same", "UNSURE", "", "Not the same", "Same result, but different advice", "Samey"})
     EXPECT_EQ(read_verdict({.text = text}), std::nullopt) << text;
 }
 
