@@ -13,7 +13,7 @@ from real_vllm import MODEL, TEMPLATE
 @pytest.fixture(scope="module")
 def llama(tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("llama"), free_ports(1)[0]
-    maker = [ROOT / ".venv-peers/bin/python", ROOT / "scripts/make_gguf.py", MODEL, folder / "model.gguf"]
+    maker = [ROOT / ".venv-peers/bin/python", ROOT / "tests/peers/make_gguf.py", MODEL, folder / "model.gguf"]
     subprocess.run(maker, check=True)
     (folder / "template.jinja").write_text(TEMPLATE)
     command = [ROOT / ".tools/llama/bin/llama-server", "--model", folder / "model.gguf", "--alias", "qwen3-stand-in"]
