@@ -90,7 +90,7 @@ def without_contradictions(rows: list[Row]) -> list[Row]:
     """MMLU-Pro repeats some questions. One is kept if the answers agree, and otherwise none."""
     repeats = defaultdict(list)
     for row in rows:
-        repeats[json.dumps(row.get("prompt") or [row.get("question", row), row.get("options")])].append(row)
+        repeats[json.dumps(row.get("prompt") or row)].append(row)
     return [same[0] for same in repeats.values() if all(row.get("answer") == same[0].get("answer") for row in same)]
 
 
@@ -103,9 +103,18 @@ def with_split(row: Row) -> Row:
     return row | {"split": "train" if percentile < 70 else "dev" if percentile < 80 else "test"}
 
 
+def with_prompt(row: Row) -> Row:
+    """The live loop and `reckon eval` must send the very same text."""
+    if "prompt" in row or not isinstance(row.get("question"), str):
+        return row
+    options = "\n".join(f"{chr(ord('A') + place)}. {option}" for place, option in enumerate(row.get("options") or []))
+    return row | {"prompt": f"{row['question'].strip()}\n\n{options}".strip()}
+
+
 def choose(data: Path, seed: int) -> list[Row]:
     """The mix from a folder, or every question of a file."""
     chance = random.Random(seed)
-    questions = without_contradictions(mix(data, chance) if data.is_dir() else list(map(with_split, read_rows(data))))
+    rows = mix(data, chance) if data.is_dir() else [with_prompt(with_split(row)) for row in read_rows(data)]
+    questions = without_contradictions(rows)
     chance.shuffle(questions)
     return questions

@@ -83,8 +83,9 @@ def recording(endpoint: str, replies: Path, budget: int | None, is_live: bool) -
             self.send_response_only(status)
             self.send_header("content-length", str(len(body)))
             self.send_header("connection", "close")
-            self.end_headers()
-            self.wfile.write(body)
+            with contextlib.suppress(ConnectionError):  # Reckon stops some of its comparisons.
+                self.end_headers()
+                self.wfile.write(body)
 
     with Server(("127.0.0.1", 0), Relay) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()

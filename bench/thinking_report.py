@@ -144,7 +144,9 @@ def print_signal(rows: Sequence[Row], replies: dict[tuple[str, bool], Row]) -> N
                 doubts[bool(row["modes"]["off"]["correct"])].append(doubt)
         if pairs := [(wrong > right) + (wrong == right) / 2 for wrong in doubts[False] for right in doubts[True]]:
             count = len(doubts[True]) + len(doubts[False])
-            print(f"On {count} {kind} questions, a draft's doubt finds wrong drafts with an area of {fmean(pairs):.2f}.")
+            print(
+                f"On {count} {kind} questions, a draft's doubt finds wrong drafts with an area of {fmean(pairs):.2f}."
+            )
 
 
 def report_live(rows: Sequence[Row], out: Path) -> None:

@@ -1,4 +1,4 @@
-"""Copies a model with tied embeddings from the hub with int8 weights, as vLLM reads them: quantize_int8.py MODEL FOLDER.
+"""Writes a hub model that has tied embeddings in int8, as vLLM reads it: quantize_int8.py MODEL FOLDER.
 
 Weights are rounded to the nearest, with a scale for each row. vLLM scales each token's activations as it goes.
 """
@@ -45,4 +45,6 @@ for path in source.iterdir():
     elif path.name != "config.json":
         shutil.copyfile(path, out / path.name)
 config = json.loads((source / "config.json").read_text())
-(out / "config.json").write_text(json.dumps(config | {"quantization_config": QUANTIZATION, "tie_word_embeddings": False}))
+(out / "config.json").write_text(
+    json.dumps(config | {"quantization_config": QUANTIZATION, "tie_word_embeddings": False})
+)
