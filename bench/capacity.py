@@ -24,6 +24,8 @@ def main() -> None:
     parser.add_argument("--traces", nargs="+", type=Path, required=True)
     parser.add_argument("--baselines", default=BASELINES)
     arguments, flags = parser.parse_known_args()
+    if "--prefill" in flags and arguments.baselines == BASELINES:
+        arguments.baselines = "llm-d,llm-d-9:2:2,dynamo,dynamo-16,dynamo-conditional,dynamo-16-conditional"
     rows = []
     for trace in arguments.traces:
         subprocess.run([ROOT / "build/bench_inner", "cache", trace], check=True)

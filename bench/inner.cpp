@@ -48,8 +48,8 @@ void time_picks() {
   size_t blocks = 0;
   size_t bytes = 0;
   for (const auto& [id, replica] : scheduler.replicas()) {
-    blocks += replica.index().tokens() / kBlockTokens;
-    bytes += replica.index().bytes();
+    blocks += replica.ranks()[0]->index().tokens() / kBlockTokens;
+    bytes += replica.ranks()[0]->index().bytes();
   }
   std::ranges::sort(times);
   std::printf("pick and insert: median %.1f us, p99 %.1f us; %zu blocks at %.1f bytes each\n", times[times.size() / 2],

@@ -82,9 +82,7 @@ Task<> reset_cache(const ActionContext& context) {
     fail(Fault::kUpstream, "the replica did not reset its cache", reply.problem(),
          "drain it first; vLLM also needs VLLM_SERVER_DEV_MODE=1, or else a restart");
   }
-  context.router.dispatcher.with([&](schedule::Scheduler& scheduler) {
-    scheduler.update(replica.id, Clock::now(), [](schedule::Replica& own) { own.index().clear(); });
-  });
+  context.router.dispatcher.with([&](schedule::Scheduler& scheduler) { scheduler.clear_index(replica.id); });
 }
 
 Task<> served(const ActionContext& context) {

@@ -3,6 +3,7 @@
 #include "admin/api.h"
 #include "admin/dashboard.h"
 #include "admin/quality.h"
+#include "admin/rank_totals.h"
 #include "json/writer.h"
 
 namespace reckon::admin {
@@ -36,13 +37,21 @@ telemetry::ScrapeValues Admin::levels() {
   for (const fleet::Model& model : snapshot->catalog.models()) {
     for (const auto& [id, pool] : model.pools) groups.try_emplace(id, concat(model.name(), " ", pool));
   }
-  router_.dispatcher.with([&](const schedule::Scheduler& scheduler) {
+  router_.dispatcher.with([&](schedule::Scheduler& scheduler) {
+    const Instant now = Clock::now();
     levels.queued = scheduler.queued();
     for (const auto& [id, replica] : snapshot->catalog.replicas()) {
-      const auto& state = scheduler.replicas().at(id);
-      levels.replicas.push_back({replica.name, state.in_flight(), state.is_available(Clock::now()),
-                                 state.index().tokens(), state.is_mirrored(), state.recent_picks(), groups[id]});
-      levels.index_bytes += state.index().bytes();
+      const schedule::Replica& state = scheduler.replicas().at(id);
+      const RankTotals totals(state.ranks());
+      levels.replicas.push_back({replica.name, state.in_flight(), state.is_available(now), totals.cached_tokens,
+                                 totals.has_kv_events, totals.recent_picks, groups[id], state.ranks().size()});
+      levels.index_bytes += totals.index_bytes;
+    }
+    for (const fleet::Model& model : snapshot->catalog.models()) {
+      auto& own = levels.models.emplace_back(model.name(), scheduler.mean_saturation(model.replicas, now));
+      if (model.is_disaggregated) own.prefill_saturation = scheduler.mean_saturation(model.prefill, now);
+      for (size_t i = 0; i < own.queued.size(); ++i)
+        own.queued[i] = scheduler.queued(hash64(model.name()), static_cast<config::Priority>(i));
     }
   });
   return levels;
@@ -54,10 +63,13 @@ std::string_view Admin::why_not_ready() {
   const std::string_view encoder = encoder_status(*snapshot);
   // An ejected replica counts, since it still serves when no other can.
   bool can_serve = false;
+  std::set<ReplicaId> only_prefill;
+  for (const fleet::Model& model : snapshot->catalog.models())
+    only_prefill.insert(model.prefill.begin(), model.prefill.end());
   router_.dispatcher.with([&](const schedule::Scheduler& scheduler) {
     for (const auto& [id, replica] : scheduler.replicas())
       can_serve = can_serve || (replica.healthy && !replica.asleep && !replica.retired &&
-                                replica.admin_state == schedule::AdminState::kOpen);
+                                replica.admin_state() == schedule::AdminState::kOpen && !only_prefill.contains(id));
   });
   // What a reload has to load or probe must not take a serving router out of its balancer.
   std::string_view reason;

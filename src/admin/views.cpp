@@ -1,6 +1,7 @@
 #include "admin/views.h"
 
 #include "admin/quality.h"
+#include "admin/rank_totals.h"
 #include "rollouts/assignment.h"
 
 namespace reckon::admin {
@@ -46,11 +47,26 @@ void overview(Router& router, Writer& out) {
 }
 
 std::string_view state_of(const schedule::Replica& replica, Instant now) {
-  if (replica.admin_state != schedule::AdminState::kOpen)
-    return replica.admin_state == schedule::AdminState::kDrained ? "drained" : "quarantined";
+  if (replica.admin_state() != schedule::AdminState::kOpen)
+    return replica.admin_state() == schedule::AdminState::kDrained ? "drained" : "quarantined";
   if (!replica.healthy) return "down";
   if (replica.asleep) return "asleep";
   return replica.is_available(now) ? "up" : "ejected";
+}
+
+void write_load(size_t in_flight, const RankTotals& totals, Writer& out) {
+  out.field("in_flight", in_flight).field("cached_tokens", totals.cached_tokens).field("cache_size", totals.cache_size);
+  if (totals.occupancy) out.field("occupancy", *totals.occupancy);
+  out.field("kv_events", totals.has_kv_events).field("token_ms", 1000 * totals.step_time);
+}
+
+void write_ranks(const schedule::Replica& replica, Writer& out) {
+  out.key("ranks").begin_array();
+  for (const schedule::Rank* rank : replica.ranks()) {
+    write_load(rank->in_flight(), RankTotals({&rank, 1}), out.begin_object());
+    out.end_object();
+  }
+  out.end_array();
 }
 
 void fleet(Router& router, Writer& out) {
@@ -62,11 +78,11 @@ void fleet(Router& router, Writer& out) {
       const fleet::Model* model = snapshot->catalog.served_by(id);
       out.begin_object().field("url", known.name).field("state", state_of(replica, Clock::now()));
       if (model != nullptr) out.field("model", model->name()).field("pool", model->pools.at(id));
-      out.field("in_flight", replica.in_flight())
-          .field("cached_tokens", replica.index().tokens())
-          .field("cache_size", replica.index().capacity());
-      if (replica.has_gauges()) out.field("occupancy", replica.occupancy_with(0));
-      out.field("kv_events", replica.is_mirrored()).field("token_ms", 1000 * replica.step_time()).end_object();
+      if (model != nullptr && model->is_disaggregated)
+        out.field("role", std::ranges::count(model->prefill, id) > 0 ? "prefill" : "decode");
+      write_load(replica.in_flight(), RankTotals(replica.ranks()), out);
+      if (replica.ranks().size() > 1) write_ranks(replica, out);
+      out.end_object();
     }
     out.end_array().field("queued", scheduler.queued());
   });
@@ -78,6 +94,7 @@ void write_tenants(const config::Tenancy& tenancy, const telemetry::RecentActivi
     out.begin_object().field("name", name);
     activity.write_use(out.key("use"), name);
     if (const config::Tenant* tenant = tenancy.named(name)) {
+      out.field("priority", config::kPriorityNames[static_cast<size_t>(tenant->priority)]);
       out.field("weight", tenant->weight).key("limits").begin_object();
       for (const auto& [key, limit] : {std::pair{"requests_per_minute", tenant->requests_per_minute},
                                        {"tokens_per_minute", tenant->tokens_per_minute},

@@ -5,8 +5,12 @@
 
 #include "api/message_texts.h"
 #include "base/limits.h"
+#include "json/splice.h"
 
 namespace reckon::api {
+
+// Members of a body to set, or to remove where there is no value.
+using BodyChanges = json::Splice::Summary;
 
 class RequestBody {
  public:

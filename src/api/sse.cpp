@@ -58,4 +58,9 @@ std::optional<std::string_view> event_data(std::string_view event, std::string& 
   return data;
 }
 
+std::string data_event(std::string json) {
+  std::erase(json, '\n');
+  return "data: " + json + "\n\n";
+}
+
 }  // namespace reckon::api

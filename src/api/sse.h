@@ -30,4 +30,7 @@ class EventFramer {
 // The event's data lines, joined; nothing if it has none, as with a comment. The result may refer to `joined`.
 std::optional<std::string_view> event_data(std::string_view event, std::string& joined);
 
+// An event with this JSON, on one line.
+std::string data_event(std::string json);
+
 }  // namespace reckon::api

@@ -41,6 +41,7 @@ void write_calls(json::Writer& line, const std::vector<CallRecord>& calls) {
     line.begin_object().field("purpose", call.purpose).field("model", call.model);
     if (!call.reasoning.empty()) line.field("reasoning", call.reasoning);
     if (!call.replica.empty()) line.field("replica", call.replica);
+    if (call.rank) line.field("rank", *call.rank);
     if (!call.tried.empty()) line.array("tried", call.tried);
     line.field("attempts", call.attempts).field("outcome", name_of(call.outcome));
     write_usage(line, call.usage);
@@ -68,6 +69,7 @@ void write_choices(json::Writer& line, const Decision& d) {
   };
   line.field("tenant", d.tenant_name).field("route", d.route);
   if (d.shadow) line.field("shadow", true);
+  text_if_any("priority", d.priority);
   text_if_any("config", d.config_version);
   text_if_any("rule", d.rule);
   text_if_any("prompt", d.prompt);
@@ -91,6 +93,8 @@ void write_choices(json::Writer& line, const Decision& d) {
   if (!d.signals.empty()) write_signals(line, d.signals);
   if (d.guards.effect != GuardEffect::kNone || d.guards.unchecked_bytes > 0) write_guards(line, d.guards);
   text_if_any("replica", d.call().replica);
+  if (d.call().rank) line.field("rank", *d.call().rank);
+  text_if_any("prefill", d.call().prefill);
   text_if_any("picked_by", d.call().picked_by);
   if (!d.call().tried.empty()) line.array("tried", d.call().tried);
   if (!d.call().replica.empty()) line.field("predicted_cached_tokens", d.call().predicted_cached);

@@ -6,7 +6,7 @@
 
 namespace reckon {
 
-// What a replica's own metrics say. A 0 is unknown or none.
+// What a replica's own metrics say of one of its ranks. A 0 is unknown or none.
 struct Gauges {
   size_t running = 0;
   size_t waiting = 0;
@@ -18,6 +18,7 @@ struct Gauges {
   bool has_dropped_cache = false;  // Sleep does that, unless it is only a pause.
   double start_time = 0;           // Of its process, in seconds since 1970.
   double prompt_tokens = 0;        // Since then.
+  uint32_t label = 0;              // The rank's number among those of all nodes.
 };
 
 }  // namespace reckon

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <cstdint>
 
 namespace reckon {
@@ -18,5 +19,13 @@ struct SaltedTenant {
 
 // Names one replica for as long as the process lives, across reloads.
 enum class ReplicaId : uint32_t {};
+
+// One data-parallel rank of a replica. A replica without data parallelism has only rank 0.
+struct RankId {
+  ReplicaId replica{};
+  uint32_t number = 0;
+
+  auto operator<=>(const RankId&) const = default;
+};
 
 }  // namespace reckon

@@ -24,7 +24,7 @@ constexpr float kEagerness = 1.25F;
 constexpr float kCautionPerDoubling = 0.8F;  // False alarms add up over a long text's windows.
 constexpr size_t kMostCountedWindows = 16;
 constexpr float kMultilingualEagerness = 2;  // The screen knows few words of other languages, so it has no say there.
-constexpr float kScreenCaution = 5.0F;  // Where it reads alone.
+constexpr float kScreenCaution = 5.0F;       // Where it reads alone.
 
 // Below this probability, no threshold that is of any use calls a text an attempt.
 constexpr float kLeastAttempt = 0.1F;

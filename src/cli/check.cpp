@@ -27,7 +27,7 @@ class Inspector {
  private:
   net::Task<> check_all() {
     for (const config::Model& entry : config_.models) {
-      for (const Url& url : entry.replicas) co_await check(entry, url);
+      for (const Url& url : entry.all_replicas()) co_await check(entry, url);
     }
     loop_.stop();
   }
@@ -39,6 +39,7 @@ class Inspector {
     const net::FetchResult listing = co_await first.ask("/v1/models", "", config_.health.timeout);
     config::Config config = config_;
     entry.replicas = {url};
+    entry.prefill.clear();
     config.models = {entry};
     const fleet::Catalog catalog(config, {{{}, url, url.text(), fleet::parse_listing(listing.body)}});
     const bool is_up = listing.status == 200 && !catalog.models().empty();

@@ -148,6 +148,8 @@ struct SimulateOptions {
   std::vector<std::string> hardware{"qwen2.5-7b"};
   std::vector<uint64_t> seeds{0};
   size_t replicas = 8;
+  size_t ranks = 1;
+  size_t prefill = 0;
   double load = 0;  // 0: a usual one.
   double seconds = 0;
   double flood = 0;

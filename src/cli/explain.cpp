@@ -16,9 +16,9 @@ request::Snapshot offline_snapshot(const ExplainOptions& options) {
   std::vector<fleet::Replica> replicas;
   for (config::Model& model : config.models) {
     if (model.name.empty()) model.name = options.model == config::kAutoModel ? kStandInModel : options.model;
-    for (const config::Source& source : model.sources) model.add_replica(source.url, source.pool);
+    for (const config::Source& source : model.sources) model.add_replica(source.url, source.pool, source.is_prefill);
     if (model.replicas.empty()) model.add_replica(Url{.address = {"replica", 8000}}, config::kDefaultPool);
-    for (const Url& url : model.replicas) {
+    for (const Url& url : model.all_replicas()) {
       if (std::ranges::count(replicas, url, &fleet::Replica::url) == 0)
         replicas.push_back({ReplicaId{static_cast<uint32_t>(replicas.size())}, url, url.text()});
     }

@@ -211,6 +211,9 @@ void add_simulate(CLI::App& app, SimulateOptions& options, int& exit_code) {
       ->delimiter(',')
       ->allow_extra_args(false);
   command.add_option("--replicas", options.replicas, "How many")->check(CLI::Range(1, 4096))->capture_default_str();
+  command.add_option("--prefill", options.prefill, "How many of those only read prompts, for the others to decode");
+  command.add_option("--ranks", options.ranks, "With --serve: the data-parallel ranks of each")
+      ->check(CLI::Range(1, 256));
   command.add_option("--hardware", options.hardware, "qwen2.5-7b, qwen3-14b or qwen3-32b; several alternate")
       ->delimiter(',')
       ->allow_extra_args(false);

@@ -39,7 +39,7 @@ int serve_fleet(const SimulateOptions& options) {
   for (const int signal : {SIGINT, SIGTERM}) sigaddset(&signals, signal);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   std::signal(SIGPIPE, SIG_IGN);
-  const sim::DemoFleet fleet(options.replicas, hardware_of(options));
+  const sim::DemoFleet fleet(options.replicas, hardware_of(options), options.ranks);
   std::string lines;
   for (const Url& url : fleet.urls()) append(lines, url.text(), "\n");
   File::append_to("-").write(lines);
@@ -74,6 +74,13 @@ int simulate(const SimulateOptions& options) {
   const sim::Trace trace = sim::read_trace(options.trace);
   if (options.flood > 0 && trace.is_closed_loop())
     fail(Fault::kBadInput, "--flood needs a trace of arrivals", "this one has sessions", "use one with timestamps");
+  if (options.prefill >= options.replicas)
+    fail(Fault::kBadInput, "no replica is left to decode", "", "make --prefill less than --replicas");
+  if (options.prefill > 0 && options.faults)
+    fail(Fault::kBadInput, "faults are not simulated with prefill replicas", "", "leave out --faults or --prefill");
+  if (options.ranks > 1)
+    fail(Fault::kBadInput, "--ranks needs --serve", "in a trace's run, ranks would be just like replicas",
+         "raise --replicas");
   const double usual = (trace.is_closed_loop() ? kUsualUsers : kUsualRate) * static_cast<double>(options.replicas);
   sim::Scenario base{"",
                      options.config.empty() ? config::Scheduling() : config::load(options.config).scheduling,
@@ -83,7 +90,8 @@ int simulate(const SimulateOptions& options) {
                      0,
                      options.seconds,
                      options.faults,
-                     options.flood};
+                     options.flood,
+                     options.prefill};
   std::vector<sim::Scenario> scenarios;
   for (const std::string& policy : options.policies.empty() ? sim::policy_names() : options.policies) {
     check_name(base.policy = lower(policy), sim::policy_names(), "policy");

@@ -96,7 +96,9 @@ std::string PeerSync::own_report() {
   out.end_object().key("load").begin_object();
   local_.dispatcher.with([&](const schedule::Scheduler& scheduler) {
     for (const auto& [id, replica] : scheduler.replicas()) {
-      if (replica.in_flight() > 0) out.field(concat(replica.identity), replica.in_flight());
+      for (const schedule::Rank* rank : replica.ranks()) {
+        if (rank->in_flight() > 0) out.field(concat(rank->identity), rank->in_flight());
+      }
     }
   });
   return out.end_object().end_object().take();

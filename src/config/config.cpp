@@ -39,6 +39,7 @@ void check_names(const Config& config) {
     models.push_back(model.name);
     pools.insert(pools.end(), model.pools.begin(), model.pools.end());
     for (const Source& source : model.sources) pools.push_back(source.pool);
+    if (model.has_prefill()) pools.emplace_back(kPrefillPool);
   }
   const auto check_model = [&](const Mention& model) {
     const bool is_exact =
@@ -174,7 +175,8 @@ void read_signals(const Node& list, const fs::path& folder, std::vector<Signal>&
 }
 
 void read_retries(const Node& node, Retries& retries) {
-  node.allow({"attempts", "budget", "burst"});
+  node.allow({"attempts", "budget", "burst", "continue_streams"});
+  node["continue_streams"].read(retries.continues_streams);
   node["attempts"].read(retries.attempts, 1, 16);
   node["budget"].read(retries.budget, 0, 16);
   node["burst"].read(retries.burst, 0, kMany);

@@ -38,6 +38,7 @@ struct Retries {
   size_t attempts = 3;
   double budget = 0.2;
   size_t burst = 256;
+  bool continues_streams = false;
 };
 
 struct Health {

@@ -54,6 +54,9 @@ struct Server {
   Switch off;                             // For a family with kwargs: beside those, or in their place if it takes none.
   Switch on;
 
+  // These two have protocols of their own for priorities, for prefill and decode, and for continuing a stream.
+  [[nodiscard]] bool is_vllm() const { return name == "vllm"; }
+  [[nodiscard]] bool is_sglang() const { return name == "sglang"; }
   [[nodiscard]] Family adapt(Family family) const;
 };
 

@@ -17,15 +17,16 @@ KvEvents read_kv_events(const Node& node) {
   return {true, static_cast<uint16_t>(ports[0]), static_cast<uint16_t>(ports[1])};
 }
 
-void read_replicas(const Node& list, std::string_view pool, Model& model) {
+void read_replicas(const Node& list, std::string_view pool, Model& model, bool is_prefill = false) {
   for (const Node& item : list.items()) {
-    if (!item.check(model.add_replica(item.text(), pool))) item.reject("this replica is listed twice", "remove one");
+    if (!item.check(model.add_replica(item.text(), pool, is_prefill)))
+      item.reject("this replica is listed twice", "remove one");
   }
 }
 
 Model read_model(const Node& node, const Families& families, const Servers& servers) {
   node.allow({"name", "family", "server", "replicas", "pools", "api_key", "fallback", "context", "tools", "images",
-              "budget", "compare", "kv_events"});
+              "budget", "compare", "kv_events", "prefill", "bootstrap_port"});
   Model model;
   node["name"].read(model.name);
   if (model.name == kAutoModel)
@@ -42,6 +43,8 @@ Model read_model(const Node& node, const Families& families, const Servers& serv
   for (const Node& pool : node["pools"].members()) read_replicas(pool, fold_name(pool.key()), model);
   if (model.replicas.empty() && model.sources.empty())
     node.reject("the model has no replicas", "add `replicas: [http://HOST:PORT]`");
+  read_replicas(node["prefill"], kPrefillPool, model, /*is_prefill=*/true);
+  node["bootstrap_port"].read(model.bootstrap_port, 1, UINT16_MAX);
   node["api_key"].read(model.api_key);
   node["fallback"].read(model.fallback);
   return model;
@@ -49,21 +52,34 @@ Model read_model(const Node& node, const Families& families, const Servers& serv
 
 }  // namespace
 
-bool Model::add_replica(const Url& url, std::string_view pool) {
-  if (std::ranges::count(replicas, url) > 0) return false;
+std::vector<Url> Model::all_replicas() const {
+  std::vector<Url> all = replicas;
+  all.insert(all.end(), prefill.begin(), prefill.end());
+  return all;
+}
+
+bool Model::has_prefill() const { return !prefill.empty() || std::ranges::any_of(sources, &Source::is_prefill); }
+
+bool Model::add_replica(const Url& url, std::string_view pool, bool is_prefill) {
+  if (std::ranges::count(replicas, url) + std::ranges::count(prefill, url) > 0) return false;
+  if (is_prefill) {
+    prefill.push_back(url);
+    return true;
+  }
   pools.resize(replicas.size(), std::string(kDefaultPool));
   replicas.push_back(url);
   pools.emplace_back(pool);
   return true;
 }
 
-Result<bool> Model::add_replica(std::string_view text, std::string_view pool) {
+Result<bool> Model::add_replica(std::string_view text, std::string_view pool, bool is_prefill) {
   const std::string scheme = lower(text.substr(0, 4));
   const bool is_source = scheme == "dns+" || scheme == "k8s+";
   const Result<Url> url = parse_url(text.substr(is_source ? 4 : 0));
   if (!url) return url.error();
-  if (!is_source) return add_replica(*url, pool);
-  sources.push_back({scheme == "dns+" ? Source::Kind::kDns : Source::Kind::kKubernetes, *url, std::string(pool)});
+  if (!is_source) return add_replica(*url, pool, is_prefill);
+  sources.push_back(
+      {scheme == "dns+" ? Source::Kind::kDns : Source::Kind::kKubernetes, *url, std::string(pool), is_prefill});
   return true;
 }
 

@@ -10,6 +10,7 @@ namespace reckon::config {
 
 constexpr std::string_view kAutoModel = "auto";
 constexpr std::string_view kDefaultPool = "default";
+constexpr std::string_view kPrefillPool = "prefill";  // What tenants call a model's prefill replicas.
 
 struct KvEvents {
   bool is_on = true;
@@ -24,6 +25,7 @@ struct Source {
   Kind kind;
   Url url;
   std::string pool;
+  bool is_prefill = false;
 
   [[nodiscard]] std::string text() const { return (kind == Kind::kDns ? "dns+" : "k8s+") + url.text(); }
 };
@@ -43,10 +45,15 @@ struct Model {
   bool sets_budget = false;
   std::optional<bool> compares;  // Unset: yes, unless it is hosted.
   KvEvents kv_events;
+  std::vector<Url> prefill;      // Replicas that only read prompts, for the others to decode.
+  size_t bootstrap_port = 8998;  // Of those, on SGLang.
+
+  [[nodiscard]] std::vector<Url> all_replicas() const;
+  [[nodiscard]] bool has_prefill() const;
 
   // False if it is there already.
-  Result<bool> add_replica(std::string_view text, std::string_view pool);
-  bool add_replica(const Url& url, std::string_view pool);
+  Result<bool> add_replica(std::string_view text, std::string_view pool, bool is_prefill = false);
+  bool add_replica(const Url& url, std::string_view pool, bool is_prefill = false);
 };
 
 std::vector<Model> read_models(const Node& list, const Families& families,

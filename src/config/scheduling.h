@@ -1,7 +1,9 @@
 // The Scheduler's settings. docs/scheduling.md explains them.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <string_view>
 
 #include "base/clock.h"
 
@@ -10,6 +12,10 @@ namespace reckon::config {
 class Node;
 
 enum class Policy : uint8_t { kAuto, kLeastLoad, kRoundRobin, kSession, kPrefixHash };
+
+// The most important comes first.
+enum class Priority : uint8_t { kHigh, kNormal, kLow };
+constexpr std::array<std::string_view, 3> kPriorityNames = {"high", "normal", "low"};
 
 struct Scheduling {
   Policy policy = Policy::kAuto;

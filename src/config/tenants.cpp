@@ -18,7 +18,7 @@ constexpr size_t kIndexedDigits = 4;
 constexpr size_t kSafeSecretBytes = 16;
 
 Tenant read_tenant(const Node& node) {
-  node.allow({"name", "api_keys", "group", "scope", "weight", "models", "pools", "limits"});
+  node.allow({"name", "api_keys", "group", "scope", "weight", "priority", "models", "pools", "limits"});
   const std::string name = node.require("name", "add a name").text();
   if (name.empty() || name == "anonymous") node["name"].reject("this name is reserved", "choose another");
   Tenant tenant{name, TenantId{static_cast<uint32_t>(hash64(name)) | 1}};
@@ -26,6 +26,8 @@ Tenant read_tenant(const Node& node) {
   if (node["scope"].is_set())
     tenant.scope = static_cast<SaltScope>(node["scope"].choice({"tenant", "user", "workflow"}));
   node["weight"].read(tenant.weight, 0.001, 1000);
+  if (node["priority"].is_set())
+    tenant.priority = static_cast<Priority>(node["priority"].choice({kPriorityNames.begin(), kPriorityNames.end()}));
   for (const Node& model : node["models"].items()) tenant.models.push_back({model.text(), model.place()});
   for (const Node& pool : node["pools"].items()) tenant.pools.push_back({pool.text(), pool.place()});
   const Node& limits = node["limits"];
@@ -123,6 +125,8 @@ Tenancy read_tenancy(const Node& root, const std::string& folder) {
                            "add `secret: ${RECKON_SECRET}`, made with: openssl rand -hex 32");
   if (tenancy.secret.size() < kSafeSecretBytes)
     log::warn("the secret is short enough to guess; make one with: openssl rand -hex 32");
+  tenancy.has_priorities =
+      std::ranges::any_of(tenancy.tenants, [](const Tenant& tenant) { return tenant.priority != Priority::kNormal; });
   return tenancy;
 }
 

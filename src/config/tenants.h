@@ -6,6 +6,7 @@
 #include "base/ids.h"
 #include "base/network.h"
 #include "config/reasoning.h"
+#include "config/scheduling.h"
 
 namespace reckon::config {
 
@@ -22,6 +23,7 @@ struct Tenant {
   size_t requests_per_minute = 0;  // 0: no limit.
   size_t tokens_per_minute = 0;
   size_t concurrency = 0;
+  Priority priority = Priority::kNormal;
 
   // What its salts are made for. A tenant and a group of one name stay apart.
   [[nodiscard]] std::string cache_owner() const { return group.empty() ? "tenant/" + name : "group/" + group; }
@@ -61,6 +63,7 @@ struct Tenancy {
   Jwt jwt;
   TrustedProxy proxy;
   bool requires_salts = false;
+  bool has_priorities = false;  // Some tenant's is not normal.
 
   [[nodiscard]] const Tenant* named(const std::string& name) const;
   [[nodiscard]] std::vector<std::string> names() const;

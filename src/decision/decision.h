@@ -91,6 +91,8 @@ struct CallRecord {
 
   std::string replica;
   ReplicaId replica_id{};
+  std::optional<uint32_t> rank;    // If the replica has several.
+  std::string_view prefill;        // Where the model has prefill replicas: whether one read the prompt, or why not.
   std::vector<std::string> tried;  // Before that one.
   std::string_view picked_by;
   size_t predicted_tokens = 0;  // Of the prompt, and of those the cached ones.
@@ -118,6 +120,7 @@ struct Decision {
   Trace trace;
   TenantId tenant = TenantId::kAnonymous;
   std::string tenant_name = "anonymous";
+  std::string_view priority;  // Empty if it is normal.
   std::string config_version;
   bool shadow = false;  // Nothing of what was decided was done.
   std::string_view route = "unknown";

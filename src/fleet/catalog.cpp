@@ -27,6 +27,7 @@ struct Catalog::Offer {
   Listed facts;
   const Replica* replica = nullptr;  // Null for a model that is scaled to nothing: it lacks capacity, but it exists.
   std::string_view pool{};
+  bool is_prefill = false;
 
   [[nodiscard]] const config::Server& server(const config::Config& config) const {
     const config::Server* found = config.servers.named(entry->server);
@@ -47,14 +48,17 @@ Catalog::Catalog(const config::Config& config, const std::vector<Replica>& repli
   };
   for (const config::Model& entry : config.models) {
     if (entry.replicas.empty() && !entry.name.empty()) note({&entry, {entry.name}});
-    for (size_t i = 0; i < entry.replicas.size(); ++i) {
-      const Replica& replica = *std::ranges::find(replicas, entry.replicas[i], &Replica::url);
-      const std::string_view pool = i < entry.pools.size() ? entry.pools[i] : config::kDefaultPool;
+    const std::vector<Url> urls = entry.all_replicas();
+    for (size_t i = 0; i < urls.size(); ++i) {
+      const Replica& replica = *std::ranges::find(replicas, urls[i], &Replica::url);
+      const bool is_prefill = i >= entry.replicas.size();
+      const std::string_view usual = is_prefill ? config::kPrefillPool : config::kDefaultPool;
+      const std::string_view pool = i < entry.pools.size() ? entry.pools[i] : usual;
       if (entry.name.empty()) {
-        for (const Listed& listed : replica.listed) note({&entry, listed, &replica, pool});
+        for (const Listed& listed : replica.listed) note({&entry, listed, &replica, pool, is_prefill});
       } else {
         const auto listed = std::ranges::find(replica.listed, entry.name, &Listed::name);
-        note({&entry, listed != replica.listed.end() ? *listed : Listed{entry.name}, &replica, pool});
+        note({&entry, listed != replica.listed.end() ? *listed : Listed{entry.name}, &replica, pool, is_prefill});
       }
     }
   }
@@ -85,6 +89,8 @@ void Catalog::add(const config::Config& config, std::span<const Offer> offers) {
   for (const Offer& offer : offers) {
     if (!model.facts.context) model.facts.context = offer.facts.context;
     if (offer.entry->context > 0) model.facts.context = offer.entry->context;
+    model.is_disaggregated = model.is_disaggregated || offer.entry->has_prefill();
+    if (offer.is_prefill) model.bootstrap_port = offer.entry->bootstrap_port;
     if (offer.replica == nullptr || model.dialects.contains(offer.replica->id)) continue;
     if (family == nullptr) family = family_of(config, offer);
     const config::Server& server = offer.server(config);
@@ -93,7 +99,7 @@ void Catalog::add(const config::Config& config, std::span<const Offer> offers) {
       dialect = std::make_shared<Dialect>(
           Dialect{server, family != nullptr ? server.adapt(*family) : config::Family(), offer.entry->api_key});
     }
-    model.replicas.push_back(offer.replica->id);
+    (offer.is_prefill ? model.prefill : model.replicas).push_back(offer.replica->id);
     model.pools[offer.replica->id] = offer.pool;
     model.dialects[offer.replica->id] = dialect;
     model.sets_budget = model.sets_budget || (offer.entry->sets_budget && !server.budget.empty());
@@ -108,14 +114,17 @@ Catalog Catalog::for_tenant(const config::Tenant& tenant, const std::set<Replica
   for (Model model : models_) {
     if (!tenant.models.empty() && std::ranges::count(tenant.models, model.name(), &config::Mention::name) == 0)
       continue;
-    std::erase_if(model.replicas, [&](ReplicaId id) {
+    const auto is_outside_pools = [&](ReplicaId id) {
       return !tenant.pools.empty() && std::ranges::none_of(tenant.pools, [&](const config::Mention& pool) {
         return fold_name(pool.name) == model.pools.at(id);
       });
-    });
+    };
+    std::erase_if(model.replicas, is_outside_pools);
     if (model.replicas.empty() && !tenant.pools.empty()) continue;
-    std::erase_if(model.replicas, [&](ReplicaId id) { return barred.contains(id); });
-    for (const ReplicaId id : model.replicas) own.replicas_.emplace(id, replicas_.at(id));
+    for (std::vector<ReplicaId>* ids : {&model.replicas, &model.prefill}) {
+      std::erase_if(*ids, [&](ReplicaId id) { return is_outside_pools(id) || barred.contains(id); });
+      for (const ReplicaId id : *ids) own.replicas_.emplace(id, replicas_.at(id));
+    }
     own.models_.push_back(std::move(model));
   }
   return own;
@@ -132,8 +141,9 @@ const Model* Catalog::find(std::string_view name) const {
 }
 
 const Model* Catalog::served_by(ReplicaId replica) const {
-  const auto found =
-      std::ranges::find_if(models_, [&](const Model& m) { return std::ranges::count(m.replicas, replica) > 0; });
+  const auto found = std::ranges::find_if(models_, [&](const Model& model) {
+    return std::ranges::count(model.replicas, replica) + std::ranges::count(model.prefill, replica) > 0;
+  });
   return found != models_.end() ? &*found : nullptr;
 }
 

@@ -52,6 +52,9 @@ struct Model {
   config::KvEvents kv_events;
   std::map<ReplicaId, std::string> pools;
   std::map<ReplicaId, std::shared_ptr<const Dialect>> dialects;
+  bool is_disaggregated = false;   // It is configured with prefill replicas, even if it has none now.
+  std::vector<ReplicaId> prefill;  // These are not among `replicas`.
+  size_t bootstrap_port = 0;
 
   [[nodiscard]] const std::string& name() const { return facts.name; }
   [[nodiscard]] const Dialect& dialect_of(ReplicaId replica) const { return *dialects.at(replica); }

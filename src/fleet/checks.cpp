@@ -6,6 +6,7 @@
 #include "api/reply.h"
 #include "base/crypto.h"
 #include "base/network.h"
+#include "fleet/gauges.h"
 #include "json/writer.h"
 
 namespace reckon::fleet {
@@ -111,34 +112,46 @@ net::Task<Finding> Checker::reasoning_switch() {
 }
 
 // With several ranks behind one address, a prompt's rank is not known, so the estimate stays.
-net::Task<std::optional<KvFeed::Source>> Checker::kv_source() {
+net::Task<std::vector<KvFeed::Source>> Checker::kv_sources(std::vector<uint32_t> labels) {
   const config::KvEvents settings = model_.kv_events;
-  if (!settings.is_on) co_return std::nullopt;
-  if (settings.port != 0) co_return KvFeed::Source{at_host(url_, settings.port), at_host(url_, settings.replay_port)};
+  std::vector<KvFeed::Source> sources(labels.size());
+  if (!settings.is_on) co_return sources;
+  for (size_t i = 0; settings.port != 0 && i < labels.size(); ++i) {
+    // A server adds each rank's number to its ports. The ports of a lone rank are configured as they are.
+    const auto of_rank = [&](uint16_t port) {
+      return at_host(url_, port == 0 || labels.size() == 1 ? port : static_cast<uint16_t>(port + labels[i]));
+    };
+    sources[i] = {of_rank(settings.port), of_rank(settings.replay_port)};
+  }
+  if (settings.port != 0) co_return sources;
   const net::FetchResult answer = co_await ask("/kv_event_sources", "", kShortWait);
   const auto document = json::Document::parse(answer.body);
-  if (answer.status != 200 || !document || document->root()["1"].exists()) co_return std::nullopt;
-  const json::Value rank = document->root()["0"];
-  KvFeed::Source source{endpoint_of(url_, rank["endpoint"].string()),
-                        endpoint_of(url_, rank["replay_endpoint"].string())};
-  if (source.events.empty()) co_return std::nullopt;
-  co_return source;
+  if (answer.status != 200 || !document) co_return sources;
+  // Without metrics to tell ranks apart, the events of one would be taken for those of all.
+  if (labels.size() == 1 && labels[0] == 0 && document->root()["1"].exists()) co_return sources;
+  for (size_t i = 0; i < labels.size(); ++i) {
+    const json::Value rank = document->root()[concat(labels[i])];
+    sources[i] = {endpoint_of(url_, rank["endpoint"].string()), endpoint_of(url_, rank["replay_endpoint"].string())};
+  }
+  co_return sources;
 }
 
 net::Task<Finding> Checker::kv_events(net::Loop& loop) {
-  const std::optional<KvFeed::Source> source = co_await kv_source();
-  if (!source) co_return Finding{{}, "it names no single source of them, and kv_events.port is not set"};
+  const net::FetchResult metrics = co_await ask("/metrics", "", kShortWait);
+  std::vector<KvFeed::Source> sources = co_await kv_sources(labels_of(parse_gauges(metrics.body)));
+  std::erase_if(sources, [](const KvFeed::Source& source) { return source.events.empty(); });
+  if (sources.empty()) co_return Finding{{}, "it names no source of them, and kv_events.port is not set"};
   std::atomic<bool> arrived = false;
-  KvFeed feed({[](ReplicaId, KvMirror::Loss) {}, [](ReplicaId) {}, [](ReplicaId, bool) {},
+  KvFeed feed({[](RankId, KvMirror::Loss) {}, [](RankId) {}, [](RankId, bool) {},
                [&](std::string_view result) { arrived = arrived || result == "applied" || result == "unplaced"; }});
-  feed.subscribe({}, KvFeed::Source{source->events, ""});
+  for (uint32_t i = 0; i < sources.size(); ++i) feed.subscribe({{}, i}, KvFeed::Source{sources[i].events, ""});
   for (int attempt = 0; attempt < 4 && !arrived; ++attempt) {
     co_await net::sleep(loop, 250ms);
     net::Task<Result<int64_t>> asking = cached_tokens(fresh_prompt(), random_hex(16));
     static_cast<void>(co_await asking);
     co_await net::sleep(loop, 250ms);
   }
-  co_return Finding{arrived.load(), concat(arrived ? "from " : "none came from ", source->events)};
+  co_return Finding{arrived.load(), concat(arrived ? "from " : "none came from ", sources[0].events)};
 }
 
 }  // namespace reckon::fleet

@@ -25,7 +25,8 @@ class Checker {
   net::Task<Finding> salt();
   // The prompt must come out differently with thinking off and on.
   net::Task<Finding> reasoning_switch();
-  net::Task<std::optional<KvFeed::Source>> kv_source();
+  // One for each of the ranks with these labels, whose `events` is empty if it publishes none.
+  net::Task<std::vector<KvFeed::Source>> kv_sources(std::vector<uint32_t> labels);
   net::Task<Finding> kv_events(net::Loop& loop);
 
  private:

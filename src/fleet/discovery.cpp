@@ -93,7 +93,7 @@ std::vector<config::Model> Discovery::models() const {
       Url url = source.url;
       for (const std::string& address : readers_.at(source.text())->addresses) {
         url.address.host = address;
-        model.add_replica(url, source.pool);
+        model.add_replica(url, source.pool, source.is_prefill);
       }
     }
   }

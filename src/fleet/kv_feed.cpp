@@ -59,7 +59,7 @@ std::optional<Message> receive(void* socket) {
 }  // namespace
 
 struct KvFeed::Subscription {
-  ReplicaId replica;
+  RankId rank;
   Source source;
   std::mutex mutex{};  // For the mirror, and to change `next`. The rest is the feed's thread's alone.
   KvMirror mirror{};
@@ -80,18 +80,18 @@ KvFeed::KvFeed(Events events) : events_(std::move(events)) {}
 
 KvFeed::~KvFeed() = default;
 
-void KvFeed::subscribe(ReplicaId replica, std::optional<Source> source, bool afresh) {
+void KvFeed::subscribe(RankId rank, std::optional<Source> source, bool afresh) {
   const std::lock_guard lock(mutex_);
-  const auto known = subscriptions_.find(replica);
+  const auto known = subscriptions_.find(rank);
   if (known != subscriptions_.end() && known->second->source == source && !afresh) return;
   uint64_t heard = 0;
   if (known != subscriptions_.end() && known->second->source == source) {
     const std::lock_guard own(known->second->mutex);
     heard = known->second->next;
   }
-  if (subscriptions_.erase(replica) > 0) events_.trusted(replica, false);
+  if (subscriptions_.erase(rank) > 0) events_.trusted(rank, false);
   if (!source) return;
-  Subscription& fresh = *(subscriptions_[replica] = std::make_shared<Subscription>(replica, std::move(*source)));
+  Subscription& fresh = *(subscriptions_[rank] = std::make_shared<Subscription>(rank, std::move(*source)));
   fresh.heard_before = heard;
   if (heard > 0) fresh.last_live = heard - 1;
   if (context_) return;
@@ -100,10 +100,10 @@ void KvFeed::subscribe(ReplicaId replica, std::optional<Source> source, bool afr
   thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
 }
 
-void KvFeed::watch(ReplicaId replica, uint32_t entry, std::string_view adapter, std::string_view salt,
+void KvFeed::watch(RankId rank, uint32_t entry, std::string_view adapter, std::string_view salt,
                    std::span<const uint32_t> tokens) {
   const std::lock_guard lock(mutex_);
-  const auto known = subscriptions_.find(replica);
+  const auto known = subscriptions_.find(rank);
   if (known == subscriptions_.end()) return;
   const std::lock_guard own(known->second->mutex);
   known->second->mirror.watch(entry, adapter, salt, tokens);
@@ -155,7 +155,7 @@ void KvFeed::take(Subscription& subscription, uint64_t sequence, std::string_vie
     if (!subscription.mirror.follows(event)) continue;
     // A replay after a reconnection repeats clearings that the index has long been through.
     if (event.kind == KvEvent::Kind::kCleared && sequence >= subscription.heard_before)
-      events_.cleared(subscription.replica);
+      events_.cleared(subscription.rank);
     subscription.mirror.apply(event) ? events_.counted("applied") : distrust("unplaced");
   }
 }
@@ -203,7 +203,7 @@ void KvFeed::read_live(Subscription& subscription) {
       subscription.replay.reset();
       subscription.next = subscription.heard_before = 0;
       events_.counted("restarted");
-      events_.cleared(subscription.replica);
+      events_.cleared(subscription.rank);
     }
     if (*message->sequence > subscription.next && !subscription.replay) start_replay(subscription);
     if (!subscription.replay) {
@@ -217,10 +217,9 @@ void KvFeed::read_live(Subscription& subscription) {
 
 void KvFeed::review(Subscription& subscription) {
   const std::lock_guard lock(subscription.mutex);
-  for (const KvMirror::Loss loss : subscription.mirror.take_losses()) events_.lost(subscription.replica, loss);
+  for (const KvMirror::Loss loss : subscription.mirror.take_losses()) events_.lost(subscription.rank, loss);
   const bool is_trusted = subscription.mirror.has_matched() && Clock::now() >= subscription.distrusted_until;
-  if (std::exchange(subscription.is_trusted, is_trusted) != is_trusted)
-    events_.trusted(subscription.replica, is_trusted);
+  if (std::exchange(subscription.is_trusted, is_trusted) != is_trusted) events_.trusted(subscription.rank, is_trusted);
 }
 
 }  // namespace reckon::fleet

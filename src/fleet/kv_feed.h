@@ -22,9 +22,9 @@ class KvFeed {
   };
   // Called on the feed's thread.
   struct Events {
-    std::function<void(ReplicaId, KvMirror::Loss)> lost;
-    std::function<void(ReplicaId)> cleared;
-    std::function<void(ReplicaId, bool is_trusted)> trusted;
+    std::function<void(RankId, KvMirror::Loss)> lost;
+    std::function<void(RankId)> cleared;
+    std::function<void(RankId, bool is_trusted)> trusted;
     std::function<void(std::string_view result)> counted;
   };
 
@@ -32,8 +32,8 @@ class KvFeed {
   ~KvFeed();
 
   // Nothing ends the subscription. Another source, or `afresh`, starts from an empty mirror.
-  void subscribe(ReplicaId replica, std::optional<Source> source, bool afresh = false);
-  void watch(ReplicaId replica, uint32_t entry, std::string_view adapter, std::string_view salt,
+  void subscribe(RankId rank, std::optional<Source> source, bool afresh = false);
+  void watch(RankId rank, uint32_t entry, std::string_view adapter, std::string_view salt,
              std::span<const uint32_t> tokens);
 
  private:
@@ -50,7 +50,7 @@ class KvFeed {
   Events events_;
   std::shared_ptr<void> context_;
   std::mutex mutex_;
-  std::map<ReplicaId, std::shared_ptr<Subscription>> subscriptions_;
+  std::map<RankId, std::shared_ptr<Subscription>> subscriptions_;
   std::jthread thread_;  // Started with the first subscription.
 };
 

@@ -13,7 +13,7 @@ namespace {
 constexpr Duration kTimeout = 5s;
 constexpr Duration kWithoutMetrics = 10s;
 constexpr Duration kBetweenDiscoveries = 30s;
-constexpr Duration kBetweenWitnesses = 50ms;
+constexpr Duration kBetweenSamples = 50ms;
 
 }  // namespace
 
@@ -26,6 +26,8 @@ struct Monitor::Target {
   net::HttpCall* calls[2] = {};
   std::optional<bool> honours_salts;
   CacheLossDetector cache_loss;
+  std::vector<uint32_t> labels{0};  // Of its ranks.
+  uint32_t followed_ranks = 0;
   bool has_read = false;
   bool is_asleep = false;
   bool retired = false;
@@ -39,8 +41,8 @@ void Monitor::watch(const Catalog& catalog, const config::Config& config, net::T
   auto before = std::exchange(targets_, {});
   for (const Model& model : catalog.models()) {
     const auto shared = std::make_shared<Model>(model);
-    for (const ReplicaId id : model.replicas) {
-      if (model.dialect_of(id).server.is_hosted || targets_.contains(id)) continue;
+    for (const auto& [id, dialect] : model.dialects) {
+      if (dialect->server.is_hosted || targets_.contains(id)) continue;
       const auto kept = before.extract(id);
       const auto& target = targets_[id] =
           kept ? kept.mapped() : std::make_shared<Target>(loop_, catalog.replicas().at(id));
@@ -68,25 +70,38 @@ bool Monitor::has_read_all() const {
 }
 
 // An answer without known metrics counts as awake, or a replica that stopped publishing them would never return.
-void Monitor::take_reading(Target& target, const std::optional<Gauges>& gauges) {
+void Monitor::take_reading(Target& target, const std::vector<Gauges>& ranks) {
   const ReplicaId id = target.replica.id;
-  if (gauges) gauges_(id, *gauges);
-  if (gauges && target.cache_loss.shows_loss(*gauges)) cache_emptied_(id);
-  const bool is_asleep = avoids_sleeping_ && gauges && gauges->is_asleep;
+  const Gauges server = of_server(ranks);
+  if (!ranks.empty()) {
+    if (std::exchange(target.labels, labels_of(ranks)).size() != ranks.size())
+      log::info(concat("replica ", target.replica.name, " has ", ranks.size(), " data-parallel ranks"));
+    gauges_(id, ranks);
+    if (target.cache_loss.shows_loss(server)) cache_emptied_(id);
+  }
+  const bool is_asleep = avoids_sleeping_ && server.is_asleep;
   if (std::exchange(target.is_asleep, is_asleep) == is_asleep) return;
   log::info(concat("replica ", target.replica.name, is_asleep ? " is asleep, and gets no requests" : " is awake"));
   asleep_(id, is_asleep);
 }
 
+// Ranks beyond the sources are no longer followed.
+void Monitor::follow(Target& target, const std::vector<KvFeed::Source>& sources, bool afresh) {
+  const uint32_t before = std::exchange(target.followed_ranks, static_cast<uint32_t>(sources.size()));
+  for (uint32_t number = 0; number < std::max(before, target.followed_ranks); ++number) {
+    const RankId rank{target.replica.id, number};
+    const bool has_events = number < sources.size() && !sources[number].events.empty();
+    feed_.subscribe(rank, has_events ? std::optional(sources[number]) : std::nullopt, afresh);
+    const std::lock_guard lock(mutex_);
+    has_events ? static_cast<void>(takes_sample_.try_emplace(rank, true))
+               : static_cast<void>(takes_sample_.erase(rank));
+  }
+}
+
 // One that has been down may have come back as something else.
 net::Task<> Monitor::look_again(Target& target, Checker& checker, bool was_down) {
-  const ReplicaId id = target.replica.id;
-  const std::optional<KvFeed::Source> source = co_await checker.kv_source();
-  feed_.subscribe(id, source, was_down);
-  {
-    const std::lock_guard lock(mutex_);
-    source ? static_cast<void>(takes_sample_.try_emplace(id, true)) : static_cast<void>(takes_sample_.erase(id));
-  }
+  const std::vector<KvFeed::Source> sources = co_await checker.kv_sources(target.labels);
+  follow(target, sources, was_down);
   if (!checks_salts_ || target.honours_salts || target.retired) co_return;
   const Finding finding = co_await checker.salt();
   target.honours_salts = finding.works;
@@ -106,12 +121,13 @@ net::Task<> Monitor::keep_reading(std::shared_ptr<Target> target) {
     const std::shared_ptr<const Model> model = target->model;
     Checker checker(pool_, target->replica.url, tls_, *model, model->dialect_of(id), target->calls);
     const net::FetchResult metrics = co_await checker.ask("/metrics", "", kTimeout);
-    const std::optional<Gauges> gauges = metrics.status == 200 ? parse_gauges(metrics.body) : std::nullopt;
-    metrics.status > 0 ? take_reading(*target, gauges) : target->cache_loss.note_silence();
+    const std::vector<Gauges> ranks = parse_gauges(metrics.status == 200 ? metrics.body : "");
+    metrics.status > 0 ? take_reading(*target, ranks) : target->cache_loss.note_silence();
     target->has_read = true;
     // A check would hang in a sleeping replica's queue, and its waking would go unseen.
     const bool can_look = metrics.status > 0 && !target->is_asleep && !target->retired;
-    if (can_look && (was_down || Clock::now() >= next_look || checked_salts != checks_salts_)) {
+    const bool has_new_ranks = target->followed_ranks != target->labels.size();
+    if (can_look && (was_down || has_new_ranks || Clock::now() >= next_look || checked_salts != checks_salts_)) {
       next_look = Clock::now() + kBetweenDiscoveries;
       checked_salts = checks_salts_;
       co_await look_again(*target, checker, was_down);
@@ -120,24 +136,23 @@ net::Task<> Monitor::keep_reading(std::shared_ptr<Target> target) {
     if (was_down && !target->retired && std::exchange(target->honours_salts, std::nullopt) == true)
       loop_.post(salts_changed_);
     pool_.prune(Clock::now());
-    const Instant next = Clock::now() + (gauges || metrics.status == 0 || checks_salts_ ? interval_ : kWithoutMetrics);
+    const Instant next =
+        Clock::now() + (!ranks.empty() || metrics.status == 0 || checks_salts_ ? interval_ : kWithoutMetrics);
     if (!target->retired) co_await target->pause.wait_until(next);
   }
-  if (!targets_.contains(id)) feed_.subscribe(id, std::nullopt);
-  const std::lock_guard lock(mutex_);
-  takes_sample_.erase(id);
+  if (!targets_.contains(id)) follow(*target, {}, false);
   --running_;
 }
 
-bool Monitor::wants_sample_prompt(ReplicaId replica) {
+bool Monitor::wants_sample_prompt(RankId rank) {
   const std::lock_guard lock(mutex_);
-  const auto found = takes_sample_.find(replica);
+  const auto found = takes_sample_.find(rank);
   return found != takes_sample_.end() && std::exchange(found->second, false);
 }
 
 void Monitor::take_sample_prompt(SamplePrompt sample) {
   loop_.post([this, sample = std::move(sample)]() mutable {
-    const auto target = targets_.find(sample.replica);
+    const auto target = targets_.find(sample.rank.replica);
     if (target != targets_.end()) net::spawn(tokenize(target->second, std::move(sample)));
   });
 }
@@ -160,11 +175,11 @@ net::Task<> Monitor::tokenize(std::shared_ptr<Target> target, SamplePrompt sampl
     std::vector<uint32_t> tokens;
     for (const json::Value token : reply->root()["tokens"].items())
       tokens.push_back(static_cast<uint32_t>(token.integer().value_or(0)));
-    feed_.watch(sample.replica, sample.entry, sample.adapter, body["cache_salt"].string(), tokens);
+    feed_.watch(sample.rank, sample.entry, sample.adapter, body["cache_salt"].string(), tokens);
   }
-  if (!target->retired) co_await net::sleep(loop_, kBetweenWitnesses);
+  if (!target->retired) co_await net::sleep(loop_, kBetweenSamples);
   const std::lock_guard lock(mutex_);
-  if (const auto found = takes_sample_.find(sample.replica); found != takes_sample_.end()) found->second = true;
+  if (const auto found = takes_sample_.find(sample.rank); found != takes_sample_.end()) found->second = true;
   --running_;
 }
 

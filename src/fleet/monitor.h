@@ -10,7 +10,7 @@ namespace reckon::fleet {
 
 // A prompt that a replica was sent, to be looked for in its KV events.
 struct SamplePrompt {
-  ReplicaId replica;
+  RankId rank;
   uint32_t entry;
   std::string adapter;
   std::string body;
@@ -21,7 +21,7 @@ class Checker;
 class Monitor {
  public:
   struct Events {
-    std::function<void(ReplicaId, Gauges)> gauges;
+    std::function<void(ReplicaId, std::vector<Gauges>)> gauges;
     std::function<void(ReplicaId, bool)> asleep;
     std::function<void(ReplicaId)> cache_emptied;
     KvFeed::Events kv;
@@ -46,20 +46,21 @@ class Monitor {
   [[nodiscard]] bool honours_salts(ReplicaId replica) const;
 
   // These two may be called from any thread. If the first says yes, the second must follow.
-  bool wants_sample_prompt(ReplicaId replica);
+  bool wants_sample_prompt(RankId rank);
   void take_sample_prompt(SamplePrompt sample);
 
  private:
   struct Target;
 
   net::Task<> keep_reading(std::shared_ptr<Target> target);
-  void take_reading(Target& target, const std::optional<Gauges>& gauges);
+  void take_reading(Target& target, const std::vector<Gauges>& ranks);
+  void follow(Target& target, const std::vector<KvFeed::Source>& sources, bool afresh);
   net::Task<> tokenize(std::shared_ptr<Target> target, SamplePrompt sample);
   net::Task<> look_again(Target& target, Checker& checker, bool was_down);
 
   net::Loop& loop_;
   net::ConnectionPool pool_;
-  std::function<void(ReplicaId, Gauges)> gauges_;
+  std::function<void(ReplicaId, std::vector<Gauges>)> gauges_;
   std::function<void(ReplicaId, bool)> asleep_;
   std::function<void(ReplicaId)> cache_emptied_;
   std::function<void()> salts_changed_;
@@ -70,7 +71,7 @@ class Monitor {
   net::TlsContext tls_;
   size_t running_ = 0;
   std::mutex mutex_;
-  std::map<ReplicaId, bool> takes_sample_;  // For each with events: whether it is free to.
+  std::map<RankId, bool> takes_sample_;  // For each with events: whether it is free to.
   KvFeed feed_;
 };
 

@@ -50,7 +50,7 @@ void Prober::watch(const config::Config& config, net::TlsContext tls) {
   std::vector<std::shared_ptr<Target>> fresh;
   const auto url_of = [](const auto& target) -> const Url& { return target->replica.url; };
   for (const config::Model& model : config.models) {
-    for (const Url& url : model.replicas) {
+    for (const Url& url : model.all_replicas()) {
       auto target = std::ranges::find(targets_, url, url_of);
       if (target == targets_.end()) {
         const auto kept = std::ranges::find(before, url, url_of);

@@ -27,6 +27,9 @@ class Splice {
   // Each change's path, and its JSON unless it is a removal.
   using Summary = std::vector<std::pair<std::string, std::optional<std::string>>>;
   [[nodiscard]] Summary summary() const;
+  void apply(const Summary& changes) {
+    for (const auto& [path, json] : changes) json ? set(path, *json) : remove(path);
+  }
 
  private:
   struct Change {

@@ -31,6 +31,12 @@ Why why_of(const Plan& plan) {
 
 }  // namespace
 
+double price_factor_at_saturation(const config::Reasoning& settings, config::Priority priority) {
+  constexpr double kFactorForLow = 4;
+  if (priority == config::Priority::kHigh) return 1;
+  return settings.saturation_factor * (priority == config::Priority::kLow ? kFactorForLow : 1);
+}
+
 ReasoningDecider::ReasoningDecider(Memory& memory, const config::Config& config,
                                    const std::shared_ptr<classify::Classifier>& classifier, SaltedTenant owner,
                                    const api::RequestBody& body)
@@ -59,8 +65,8 @@ void ReasoningDecider::set_price(const Terms& terms, Decision& decision) {
   if (settings.share && !terms.price)
     price_ = memory_.costs.price_for_share(key, classification_->reading().prediction.score() / cost_factor_,
                                            *settings.share, settings.price);
-  if (settings.saturation_factor == 1) return;
-  decision.price_factor = static_cast<float>(std::lerp(1.0, settings.saturation_factor, terms.saturation));
+  decision.price_factor =
+      static_cast<float>(std::lerp(1.0, price_factor_at_saturation(settings, terms.priority), terms.saturation));
   *price_ *= decision.price_factor;
 }
 
@@ -125,6 +131,7 @@ Choice ReasoningDecider::choose_in_loop(const Terms& terms, const ChoiceInputs& 
   allowed.thought_before = inputs.earlier && inputs.earlier->level > 0;
   allowed.may_draft = allowed.may_draft && !view.may_search;
   allowed.is_limited = otherwise.why == Why::kOutputLimit;
+  if (terms.priority == config::Priority::kLow) allowed.risk_discount = decision.price_factor;
   if (is_fixed) allowed.fixed = settled->level ? *settled->level > 0 : allowed.thinks_by_default;
   const WordKey key = WordKey::of(terms.config, terms.overrides, decision.tenant_name);
   const SharedLoop::Identity identity{owner_.tenant, decision.tenant_name, terms.model.name(), key.check};

@@ -9,6 +9,9 @@
 
 namespace reckon::reasoning {
 
+// How much dearer thinking is when the fleet is saturated.
+double price_factor_at_saturation(const config::Reasoning& settings, config::Priority priority);
+
 class ReasoningDecider {
  public:
   struct Terms {
@@ -20,6 +23,7 @@ class ReasoningDecider {
     bool is_dry_run;
     std::optional<double> price;  // In place of the configured one.
     double saturation;            // Of the model's replicas, from 0 to 1.
+    config::Priority priority;
   };
 
   // Runs the screen on the question, if there is one and the configuration wants it read.

@@ -44,6 +44,21 @@ Error describe(const net::CallProblem& problem) {
   return {Fault::kUpstream, "the replica failed before its answer was complete", problem.detail, "try again"};
 }
 
+// A continuation's prompt has the earlier output in it.
+Usage with_earlier_output(Usage usage, api::EarlierOutput earlier) {
+  if (earlier.tokens == 0) return usage;
+  if (usage.input) usage.input = std::max<int64_t>(*usage.input - earlier.tokens, 0);
+  if (usage.output) *usage.output += earlier.tokens;
+  if (usage.reasoning) *usage.reasoning += earlier.reasoning;
+  if (usage.input && usage.cached) usage.cached = std::min(usage.cached, usage.input);
+  return usage;
+}
+
+// A replica that has fetched the blocks reports the prefill replica's cached tokens, or in older releases nearly all.
+bool shows_own_prefill(const Usage& usage, const api::Ticket& ticket) {
+  return usage.input && usage.cached && usage.cached != ticket.cached_tokens && *usage.cached < *usage.input * 9 / 10;
+}
+
 ReplyEvent broken_off(Error error) { return {.is_last = true, .failure = std::move(error)}; }
 
 }  // namespace
@@ -55,6 +70,7 @@ Attempt::Attempt(Request& request, Terms terms, std::unique_ptr<schedule::Lease>
       lease_(std::move(lease)),
       connection_(std::move(connection)),
       on_cancel_(request.cancellation.get_token(), [this] { connection_->cancel(); }),
+      on_stop_(terms_.stop, [this] { connection_->cancel(); }),
       claim_(request.buffer()) {}
 
 Attempt::~Attempt() {
@@ -114,7 +130,7 @@ ReplyHead Attempt::fail_at_start(std::optional<ReplyEvent>& first) {
   if (!is_cancelled) {
     end(problem_);
     failure_ = problem_->kind;
-    record().outcome = problem_->is_own_limit() ? Outcome::kRefused : Outcome::kReplicaError;
+    if (!was_stopped()) record().outcome = problem_->is_own_limit() ? Outcome::kRefused : Outcome::kReplicaError;
   }
   Answer answer = error_answer(request_.head().target, is_cancelled ? client_left() : describe(*problem_));
   first = ReplyEvent{.bytes = std::move(answer.body), .is_last = true};
@@ -156,13 +172,15 @@ net::Task<ReplyEvent> Attempt::next_of_stream() {
     take_facts(stream_->facts());
     end(problem_);
   }
+  if (terms_.hides_tickets) api::hide_tickets(event.bytes, /*is_stream=*/true);
   event.ends_answer = stream_->has_ended();
   event.events_so_far = stream_->events();
   co_return event;
 }
 
 void Attempt::report_progress() {
-  const size_t events = record().events = stream_->events();
+  const size_t events = stream_->events();
+  record().events = events + static_cast<size_t>(terms_.earlier.tokens);
   if (events == 0 || began_with_error()) return;
   const Instant now = request_.executor.now();
   if (!record().first_token) record().first_token = now - request_.arrived;
@@ -190,13 +208,17 @@ net::Task<ReplyEvent> Attempt::next_of_body() {
   if (ends_) ends_->add(event.bytes);
   if (!event.is_last) co_return event;
   if (status_ < 300) take_facts(ends_ ? ends_->read(terms_.api) : api::read_reply(terms_.api, event.bytes));
+  if (terms_.hides_tickets && !ends_) api::hide_tickets(event.bytes, /*is_stream=*/false);
+  if (terms_.is_prefill && status_ < 300) lease_->first_token(request_.executor.now());
   end(std::nullopt);
   co_return event;
 }
 
 void Attempt::take_facts(const api::ReplyFacts& facts) {
-  if (request_.match.id.empty()) record().usage = facts.usage;  // Fetching a stored response spends no tokens.
-  if (!facts.response_id.empty() && !terms_.is_background)
+  // Fetching a stored response spends no tokens.
+  if (request_.match.id.empty()) record().usage = with_earlier_output(facts.usage, terms_.earlier);
+  if (terms_.ticket && shows_own_prefill(facts.usage, *terms_.ticket)) record().prefill = "ticket_ignored";
+  if (!facts.response_id.empty() && !terms_.is_background && !terms_.is_prefill)
     request_.remember_response(facts.response_id, record().replica);
 }
 
@@ -205,11 +227,15 @@ void Attempt::end(const Problem& problem) {
   const bool reported_error = stream_ && stream_->error();
   const int status = reported_error ? stream_->error()->status : status_;
   const Usage& usage = record().usage;
-  lease_->end(verdict_of(problem, status), request_.executor.now(), {usage.input, usage.output, usage.cached});
+  // A ticket's blocks may have been lost by either replica.
+  const bool is_blameless = (problem && was_stopped()) || (has_ticket() && !problem && is_replicas_failure(status));
+  lease_->end(is_blameless ? std::nullopt : verdict_of(problem, status), request_.executor.now(),
+              {usage.input, usage.output, usage.cached});
   record().outcome = problem ? Outcome::kStreamBroken : Outcome::kAnswered;
   if (reported_error || is_replicas_failure(status) || is_busy(status)) record().outcome = Outcome::kReplicaError;
   // Closing it is what makes the replica stop.
   if (problem) connection_->cancel();
+  if (problem && was_stopped()) record().outcome = Outcome::kStopped;
 }
 
 }  // namespace reckon::request

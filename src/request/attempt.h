@@ -2,6 +2,8 @@
 // gives all three back when the reply ends or it is destroyed, whichever comes first.
 #pragma once
 
+#include "api/chat/resumable_stream.h"
+#include "api/disaggregation.h"
 #include "api/reply.h"
 #include "request/call_spec.h"
 #include "request/reply_event.h"
@@ -14,7 +16,7 @@ namespace reckon::request {
 inline bool is_replicas_failure(int status) { return status == 500 || status == 502 || status == 504; }
 inline bool is_busy(int status) { return status == 503 || status == 529; }  // The second is Anthropic's.
 
-class Attempt {
+class Attempt final : public ReplySource {
  public:
   struct Terms {
     std::shared_ptr<const Snapshot> snapshot;
@@ -23,13 +25,18 @@ class Attempt {
     bool hides_usage;  // Reckon asked for the stream's usage, and the client did not.
     bool needs_whole_reply;
     bool is_background;
+    bool is_prefill;
+    bool hides_tickets;
+    api::EarlierOutput earlier;           // Of the stream that it continues.
+    std::optional<api::Ticket> ticket{};  // With which it fetches the prompt's blocks.
+    std::stop_token stop{};               // Ends it, through no fault of the replica.
   };
 
   Attempt(Request& request, Terms terms, std::unique_ptr<schedule::Lease> lease,
           std::unique_ptr<Connection> connection);
   Attempt(const Attempt&) = delete;
   Attempt& operator=(const Attempt&) = delete;
-  ~Attempt();
+  ~Attempt() override;
 
   // Sends the request, and reads the reply's head.
   net::Task<> send(const Outbound& outbound);
@@ -42,9 +49,11 @@ class Attempt {
   net::Task<ReplyHead> open(std::optional<ReplyEvent>& first);
   // Why it failed before any of the reply could be used.
   [[nodiscard]] std::optional<net::CallProblem::Kind> failure() const { return failure_; }
+  [[nodiscard]] bool was_stopped() const { return terms_.stop.stop_requested(); }
+  [[nodiscard]] bool has_ticket() const { return terms_.ticket.has_value(); }
 
   // Nothing is read ahead, so a slow client slows its own replica connection.
-  net::Task<ReplyEvent> next() { return stream_ ? next_of_stream() : next_of_body(); }
+  net::Task<ReplyEvent> next() override { return stream_ ? next_of_stream() : next_of_body(); }
 
  private:
   using Problem = std::optional<net::CallProblem>;
@@ -67,6 +76,7 @@ class Attempt {
   std::unique_ptr<schedule::Lease> lease_;
   std::unique_ptr<Connection> connection_;
   std::stop_callback<std::function<void()>> on_cancel_;
+  std::stop_callback<std::function<void()>> on_stop_;
   ByteClaim claim_;
   ProxyReport proxy_;
   Problem problem_;  // The one that ended it.

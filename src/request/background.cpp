@@ -20,7 +20,7 @@ bool must_stop(const Request& request) {
   bool is_needed = false;
   if (call.attempts > 0)
     router.dispatcher.with([&](schedule::Scheduler& scheduler) {
-      is_needed = scheduler.is_needed_by_clients(call.replica_id, request.executor.now());
+      is_needed = scheduler.is_needed_by_clients({call.replica_id, call.rank.value_or(0)}, request.executor.now());
     });
   return is_needed;
 }

@@ -34,7 +34,10 @@ EditedBody::EditedBody(const api::RequestBody& body, const Edits& edits) {
     write_model(body, edits);
     write_reasoning(body, edits);
     if (edits.ask_for_usage) splice_->set("stream_options.include_usage", "true");
+    if (edits.asks_for_token_ids && edits.dialect.server.is_vllm()) splice_->set("return_token_ids", "true");
+    write_scheduling(body, edits);
     write_cache_scope(body, edits);
+    for (const api::BodyChanges* changes : edits.last) splice_->apply(*changes);
     pieces_ = splice_->pieces();
   }
 }
@@ -66,13 +69,21 @@ void EditedBody::write_reasoning(const api::RequestBody& body, const Edits& edit
   if (budget > 0) api::write_budget(api, server, budget, body.view(), *splice_);
 }
 
+void EditedBody::write_scheduling(const api::RequestBody& body, const Edits& edits) {
+  if (!edits.cache_scope.salt.empty() || edits.model.is_disaggregated) {
+    for (const std::string_view path : kSteeringFields) {
+      if (json::find(body.root(), path).exists()) splice_->remove(path);
+    }
+  }
+  // SGLang serves the highest number first. vLLM is told in a header.
+  if (edits.priority && edits.dialect.server.is_sglang())
+    splice_->set("priority", concat(1 - static_cast<int>(*edits.priority)));
+}
+
 // A hosted API refuses fields that it does not know, so it gets neither the tenant's salt nor the client's.
 void EditedBody::write_cache_scope(const api::RequestBody& body, const Edits& edits) {
   const auto& [salt, response_id] = edits.cache_scope;
   if (salt.empty()) return;
-  for (const std::string_view path : kSteeringFields) {
-    if (json::find(body.root(), path).exists()) splice_->remove(path);
-  }
   if (edits.dialect.server.is_hosted) {
     if (body.root()["cache_salt"].exists()) splice_->remove("cache_salt");
     return;

@@ -18,6 +18,9 @@ struct Edits {
   const tenants::CacheScope& cache_scope;
   bool keeps_adapters;       // The client's `lora_path`, which a forced model or a fallback must not get.
   bool may_enable_thinking;  // By `thinking.type`, where that is the only switch.
+  std::optional<config::Priority> priority;  // If the server is to be told one.
+  bool asks_for_token_ids;
+  std::array<const api::BodyChanges*, 2> last;  // The call's own changes, and then the attempt's.
 };
 
 class EditedBody {
@@ -37,6 +40,7 @@ class EditedBody {
  private:
   void write_model(const api::RequestBody& body, const Edits& edits);
   void write_reasoning(const api::RequestBody& body, const Edits& edits);
+  void write_scheduling(const api::RequestBody& body, const Edits& edits);
   void write_cache_scope(const api::RequestBody& body, const Edits& edits);
 
   std::optional<json::Splice> splice_;

@@ -5,7 +5,7 @@ namespace reckon::request {
 net::Task<ReplyEvent> Call::take_first() { co_return *std::exchange(first_, std::nullopt); }
 
 void Call::end() {
-  attempt_.reset();
+  source_.reset();
   first_.reset();
   claim_.reset();
 }
@@ -17,11 +17,11 @@ void Call::stop() {
 }
 
 net::Task<ReplyEvent*> Call::read_ahead() {
-  if (!first_) first_ = co_await attempt_->next();
+  if (!first_) first_ = co_await source_->next();
   if (!claim_) claim_ = std::make_unique<ByteClaim>(request_->buffer());
   while (!first_->is_last && first_->bytes.size() < request_->config().limits.reply_buffer &&
          claim_->resize(first_->bytes.size())) {
-    ReplyEvent more = co_await attempt_->next();
+    ReplyEvent more = co_await source_->next();
     more.bytes = std::move(first_->bytes.append(more.bytes));
     more.events_so_far = std::max(more.events_so_far, first_->events_so_far);
     first_ = std::move(more);

@@ -8,14 +8,14 @@ namespace reckon::request {
 
 class Call {
  public:
-  // `attempt` may be null if `first` is the whole reply.
+  // `source` may be null if `first` is the whole reply.
   Call(Request& request, size_t index, ReplyHead head, std::optional<ReplyEvent> first,
-       std::unique_ptr<Attempt> attempt, std::optional<ReplicaId> replica)
+       std::unique_ptr<ReplySource> source, std::optional<ReplicaId> replica)
       : request_(&request),
         index_(index),
         head_(std::move(head)),
         first_(std::move(first)),
-        attempt_(std::move(attempt)),
+        source_(std::move(source)),
         replica_(replica) {}
 
   // If no replica gave a reply, this is Reckon's own error, in the shape of the client's API.
@@ -25,7 +25,7 @@ class Call {
   [[nodiscard]] const CallRecord& record() const { return request_->decision.calls[index_]; }
 
   // Not to be called again after the last event.
-  net::Task<ReplyEvent> next() { return first_ ? take_first() : attempt_->next(); }
+  net::Task<ReplyEvent> next() { return first_ ? take_first() : source_->next(); }
 
   // Reads the rest of the reply into one event, for a flow that must see it before the client does. next() then gives
   // that event. It is not the last if the reply passes limits.reply_buffer, or the buffer is full.
@@ -46,7 +46,7 @@ class Call {
   size_t index_;
   ReplyHead head_;
   std::optional<ReplyEvent> first_;
-  std::unique_ptr<Attempt> attempt_;
+  std::unique_ptr<ReplySource> source_;
   std::optional<ReplicaId> replica_;
   std::unique_ptr<ByteClaim> claim_;  // For what was read ahead.
 };

@@ -19,6 +19,7 @@ struct CallSpec {
   std::shared_ptr<const api::RequestBody> body{};
   // Where to send it if that replica is up, as after an earlier call that has filled its cache.
   std::optional<ReplicaId> replica{};
+  api::BodyChanges changes{};  // These are made last, after all of Reckon's usual edits.
 
   // The reply goes to the client as it is, so a proxy in front of Reckon may carry this call.
   bool is_relayed = false;
@@ -26,6 +27,9 @@ struct CallSpec {
   bool needs_whole_reply = false;
   // No client waits for it. It uses only spare capacity, on `replica` if that is set, and is not retried.
   bool is_background = false;
+  // It reads the prompt of another call, on one of the model's prefill replicas.
+  bool is_prefill = false;
+  bool asks_for_token_ids = false;  // Where the server gives them.
 };
 
 }  // namespace reckon::request

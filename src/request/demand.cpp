@@ -16,6 +16,9 @@ schedule::Demand demand_of(const Request& request, const CallSpec& spec, const a
 
   schedule::Demand demand = spec.plan.demand(spec.snapshot->config.retries.attempts);
   demand.tenant = request.decision.tenant;
+  demand.priority = request.priority;
+  demand.model = hash64(model.name());
+  demand.is_prefill = spec.is_prefill;
   demand.weight = request.admission->weight();
   demand.prompt_tokens =
       std::max<size_t>(prefix.blocks.empty() ? 1 : prefix.blocks.back().end,
@@ -26,7 +29,7 @@ schedule::Demand demand_of(const Request& request, const CallSpec& spec, const a
   demand.session = request.session == 0 ? 0 : Random::mix(request.session ^ owner);
   demand.adapter = model.is_adapter() ? hash64(model.name()) : 0;
   demand.is_later_turn = prefix.is_later_turn;
-  demand.streams = view.streams;
+  demand.streams = view.streams || spec.is_prefill;  // The end of a prefill is as telling as a first token.
   demand.thinks = request.decision.shadow && !spec.reasoning ? model.family.thinks_by_default : call.thinks;
   demand.output_limit = route.api == api::Api::kOther && !route.generates ? 1 : view.output_limit;
   demand.is_background = spec.is_background;

@@ -50,7 +50,7 @@ Failover::Failover(Request& request, const Transport& transport, CallSpec spec)
       index_(request.decision.calls.size()),
       wakeup_(request.executor.new_wakeup()) {
   request.decision.calls.push_back({.purpose = spec_.purpose});
-  if (!spec_.is_background) request.decision.answering_call = index_;
+  if (!spec_.is_background && !spec_.is_prefill) request.decision.answering_call = index_;
   note_model();
 }
 
@@ -74,20 +74,21 @@ net::Task<Result<std::unique_ptr<schedule::Lease>>> Failover::pick_replica() {
   while (!request_.is_cancelled()) {
     if (spec_.is_background && request_.admission->was_forgotten()) break;
     auto lease = std::make_unique<schedule::Lease>(request_.router.dispatcher, demand(),
-                                                   record().attempts == 0 && !spec_.is_background, wakeup_->waker(),
-                                                   executor.now());
+                                                   record().attempts == 0 && !spec_.is_background && !spec_.is_prefill,
+                                                   wakeup_->waker(), executor.now());
     Instant check_again;
     schedule::Placement placement = lease->check(executor.now(), check_again);
     for (; placement.state == State::kQueued; placement = lease->check(executor.now(), check_again)) {
       co_await wakeup_->wait(check_again, request_.cancellation.get_token());
       if (request_.is_cancelled()) co_return client_left();
     }
-    if (spec_.is_background && placement.state == State::kQueueFull && executor.now() < began + kLongestLooking) {
+    if (spec_.is_background && !spec_.is_prefill && placement.state == State::kQueueFull &&
+        executor.now() < began + kLongestLooking) {
       co_await wakeup_->wait(executor.now() + kBetweenLooks, request_.cancellation.get_token());
     } else if (placement.state != State::kPlaced) {
       lease.reset();
       if (std::optional<Error> error = co_await move_on(placement.state)) co_return std::move(*error);
-    } else if (!spec_.is_background && request_.admission->was_forgotten()) {
+    } else if (!spec_.is_background && !spec_.is_prefill && request_.admission->was_forgotten()) {
       // A request that was waiting when its tenant was forgotten goes on as one that came afterwards.
       request_.admission->derive_cache_scope();
       if (!request_.stored_response().empty()) co_return no_such_response();
@@ -108,6 +109,8 @@ net::Task<std::optional<Error>> Failover::move_on(State why) {
     spec_.plan = std::move(fresh->plan);
     spec_.snapshot = std::move(fresh->snapshot);
   }
+  prefill_.reset();
+  may_split_ = true;
   // The other model's family may differ.
   if (!spec_.reasoning) co_await decide_reasoning(request_, spec_, *wakeup_);
   note_model();
@@ -127,6 +130,8 @@ bool Failover::has_new_replicas() const {
 
 schedule::Demand Failover::demand() {
   schedule::Demand demand = demand_of(request_, spec_, body(), record());
+  if (spec_.is_prefill) return demand;
+  offer_prefill_replicas(demand);
   demand.streams = demand.streams && (transport_.shows_replies() || !spec_.is_relayed);
   if (!transport_.offers_all())
     std::erase_if(demand.candidates, [&](ReplicaId id) { return !transport_.offers(catalog().replicas().at(id)); });
@@ -144,14 +149,23 @@ schedule::Demand Failover::demand() {
   return demand;
 }
 
+void Failover::offer_prefill_replicas(schedule::Demand& demand) const {
+  const fleet::Model& model = spec_.plan.model();
+  if (model.prefill.empty()) return;
+  demand.must_split = model.dialect_of(model.prefill[0]).server.is_sglang() && api::needs_bootstrap(body());
+  if (demand.must_split || (may_split_ && api::can_use_ticket(body()))) demand.prefill_candidates = model.prefill;
+}
+
 void Failover::note_placement(const schedule::Placement& placement) {
-  replica_ = placement.replica;
-  index_entry_ = placement.entry;
-  spec_.plan.mark_tried(replica_);
+  placement_ = placement;
+  spec_.plan.mark_tried(replica());
   CallRecord& call = record();
   if (call.attempts > 0) call.tried.push_back(call.replica);
-  call.replica = catalog().replicas().at(replica_).name;
-  call.replica_id = replica_;
+  call.replica = catalog().replicas().at(replica()).name;
+  call.replica_id = replica();
+  call.rank = placement.ranks > 1 ? std::optional(placement.rank) : std::nullopt;
+  if (spec_.plan.model().is_disaggregated && !spec_.is_prefill && may_split_)
+    call.prefill = placement.splits ? "split" : "not_split";
   call.picked_by = schedule::kReasonNames[static_cast<size_t>(placement.reason)];
   call.predicted_tokens = placement.prompt_tokens;
   call.predicted_cached = placement.cached_tokens;
@@ -164,15 +178,31 @@ void Failover::note_placement(const schedule::Placement& placement) {
 }
 
 bool Failover::asks_for_usage() const {
+  if (spec_.is_prefill && !dialect().server.is_sglang()) return false;
   const bool is_needed =
       config().reasoning.mode != config::ReasoningMode::kPassthrough || request_.admission->has_tenant();
   return body().view().can_ask_for_usage && (transport_.shows_replies() || !spec_.is_relayed) &&
          config().ask_for_usage.value_or(is_needed && (!config().shadow || spec_.is_background));
 }
 
-std::unique_ptr<EditedBody> Failover::edit_body() {
+// SGLang puts a request without a priority last, so where tenants have priorities, normal ones need theirs too.
+std::optional<config::Priority> Failover::priority_to_tell() const {
+  const bool is_told = request_.priority != config::Priority::kNormal || config().tenancy.has_priorities;
+  return is_told ? std::optional(request_.priority) : std::nullopt;
+}
+
+std::optional<uint32_t> Failover::rank_to_tell() const {
+  if (placement_.ranks == 1 || !may_name_rank_) return std::nullopt;
+  const bool may_client_choose = config().tenancy.tenants.empty() && !spec_.plan.model().is_disaggregated;
+  const json::Value root = body().root();
+  const bool has_chosen = may_client_choose && (!request_.head().get(kRankHeader).empty() ||
+                                                root["data_parallel_rank"].is_set() || root["routed_dp_rank"].is_set());
+  return has_chosen ? std::nullopt : std::optional(placement_.rank);
+}
+
+std::unique_ptr<EditedBody> Failover::edit_body(const api::BodyChanges& changes) {
   const fleet::Model& model = spec_.plan.model();
-  const fleet::Dialect& dialect = model.dialect_of(replica_);
+  const fleet::Dialect& dialect = model.dialect_of(replica());
   if (const std::optional<size_t> level = switch_.level) {
     const bool is_written = dialect.family.has_switch() && (level == 0 || may_enable_thinking_);
     record().reasoning = is_written ? dialect.family.label(*level) : "";
@@ -180,9 +210,17 @@ std::unique_ptr<EditedBody> Failover::edit_body() {
   const bool keeps_adapters = !spec_.plan.target().is_forced && !spec_.plan.has_fallen_back();
   const tenants::CacheScope& scope = request_.admission->cache_scope();
   const tenants::CacheScope without_response{scope.salt};
-  auto edited = std::make_unique<EditedBody>(
-      body(), Edits{model, dialect, switch_, asks_for_usage(), spec_.is_background ? without_response : scope,
-                    keeps_adapters, may_enable_thinking_});
+  auto edited =
+      std::make_unique<EditedBody>(body(), Edits{model,
+                                                 dialect,
+                                                 switch_,
+                                                 asks_for_usage(),
+                                                 spec_.is_background || spec_.is_prefill ? without_response : scope,
+                                                 keeps_adapters,
+                                                 may_enable_thinking_,
+                                                 priority_to_tell(),
+                                                 spec_.asks_for_token_ids,
+                                                 {&spec_.changes, &changes}});
   offer_sample_prompt(*edited);
   return edited;
 }
@@ -192,10 +230,11 @@ void Failover::offer_sample_prompt(const EditedBody& edited) const {
   const api::Api api = body().route().api;
   const bool can_tokenize = (api == api::Api::kChat || api == api::Api::kCompletions) && !body().view().has_media;
   fleet::Monitor* monitor = request_.router.monitor;
-  if (!can_tokenize || index_entry_ == 0 || body().size() >= kMiB || monitor == nullptr) return;
+  if (!can_tokenize || placement_.entry == 0 || body().size() >= kMiB || monitor == nullptr) return;
   const fleet::Model& model = spec_.plan.model();
-  if (monitor->wants_sample_prompt(replica_))
-    monitor->take_sample_prompt({replica_, index_entry_, model.is_adapter() ? model.name() : "", edited.text()});
+  const RankId rank{replica(), placement_.rank};
+  if (monitor->wants_sample_prompt(rank))
+    monitor->take_sample_prompt({rank, placement_.entry, model.is_adapter() ? model.name() : "", edited.text()});
 }
 
 Outbound Failover::outbound(const EditedBody& body) {
@@ -203,14 +242,17 @@ Outbound Failover::outbound(const EditedBody& body) {
   const net::Head& head = request_.head();
   const api::Route& route = this->body().route();
   const bool is_clients_route = &route == &request_.route();
+  Steering steering{rank_to_tell(), {}, model.is_disaggregated};
+  if (priority_to_tell() && dialect().server.is_vllm())
+    steering.vllm_priority = static_cast<int>(request_.priority) - 1;
   return {*spec_.snapshot,
-          catalog().replicas().at(replica_),
+          catalog().replicas().at(replica()),
           model.name(),
           is_clients_route ? head.method : route.method,
           is_clients_route ? head.target : route.path,
           headers_for_replica(head, request_.decision, index_,
-                              request_.is_preflight() ? "" : model.dialect_of(replica_).api_key,
-                              !config().tenancy.tenants.empty()),
+                              request_.is_preflight() ? "" : model.dialect_of(replica()).api_key,
+                              !config().tenancy.tenants.empty(), steering),
           body.pieces(),
           fallbacks()};
 }
@@ -221,14 +263,19 @@ Attempt::Terms Failover::attempt_terms() const {
           body().route().api,
           asks_for_usage(),
           spec_.needs_whole_reply || request_.restores_masked_values(),
-          spec_.is_background};
+          spec_.is_background,
+          spec_.is_prefill,
+          spec_.plan.model().is_disaggregated && !spec_.is_prefill,
+          earlier_};
 }
 
 // The least loaded of those that a second attempt could go to.
 std::vector<const fleet::Replica*> Failover::fallbacks() {
   std::vector<const fleet::Replica*> replicas;
-  if (transport_.most_fallbacks() == 0 || !spec_.is_relayed || record().attempts > 1) return replicas;
-  const schedule::Demand others = demand();
+  if (transport_.most_fallbacks() == 0 || !spec_.is_relayed || record().attempts > 1 || placement_.splits)
+    return replicas;
+  schedule::Demand others = demand();
+  others.rank = rank_to_tell();  // The proxy would send them the same header.
   std::vector<ReplicaId> ids;
   request_.router.dispatcher.with([&](schedule::Scheduler& scheduler) {
     ids = scheduler.least_loaded(others, transport_.most_fallbacks(), request_.executor.now());
@@ -236,8 +283,9 @@ std::vector<const fleet::Replica*> Failover::fallbacks() {
   const fleet::Model& model = spec_.plan.model();
   for (const ReplicaId id : ids) {
     const fleet::Replica& other = catalog().replicas().at(id);
-    const bool takes_same_body = &model.dialect_of(id) == &model.dialect_of(replica_);
-    if (takes_same_body && other.url.prefix == catalog().replicas().at(replica_).url.prefix) replicas.push_back(&other);
+    const bool takes_same_body = &model.dialect_of(id) == &model.dialect_of(replica());
+    if (takes_same_body && other.url.prefix == catalog().replicas().at(replica()).url.prefix)
+      replicas.push_back(&other);
   }
   return replicas;
 }
@@ -246,6 +294,8 @@ std::unique_ptr<schedule::Lease> Failover::follow_proxy(const fleet::Replica& fa
   schedule::Demand there = demand();
   there.candidates = {fallback.id};
   there.is_under_way = true;
+  there.rank = rank_to_tell();
+  there.prefill_candidates.clear();
   const Instant now = request_.executor.now();
   auto lease =
       std::make_unique<schedule::Lease>(request_.router.dispatcher, std::move(there), false, wakeup_->waker(), now);
@@ -257,16 +307,28 @@ std::unique_ptr<schedule::Lease> Failover::follow_proxy(const fleet::Replica& fa
   return lease;
 }
 
-bool Failover::should_retry(const Attempt& attempt, const ReplyHead& head, const EditedBody& body) {
+bool Failover::should_retry(const Attempt& attempt, const ReplyHead& head, std::string_view first,
+                            const EditedBody& body) {
   if (request_.is_cancelled() || spec_.is_background || head.body != ReplyHead::Body::kWhole) return false;
   std::optional<Retry> retry;
-  if (attempt.failure()) {
+  if (attempt.failure() && attempt.was_stopped()) {
+    spec_.plan.try_again(replica());
+    retry = {"prefill", false};
+  } else if (attempt.failure()) {
     retry = retry_after(*attempt.failure());
+  } else if (attempt.has_ticket() && head.status >= 400 && !is_busy(head.status)) {
+    spec_.plan.try_again(replica());
+    retry = {"ticket", false};
+  } else if (head.status == 400 && rank_to_tell() && (first.empty() || first.find("rank") != std::string_view::npos)) {
+    // The server has come back with fewer ranks, and its metrics are yet to be read. Envoy may not show the body yet.
+    may_name_rank_ = false;
+    spec_.plan.try_again(replica());
+    retry = {"rank", false};
   } else if (is_replicas_failure(head.status) || is_busy(head.status)) {
     retry = {"status", !is_busy(head.status)};
   } else if (head.status == 400 && body.enables_thinking()) {
     may_enable_thinking_ = false;
-    spec_.plan.try_again(replica_);
+    spec_.plan.try_again(replica());
     retry = {"switch", false};
   } else if (head.status == 404 && spec_.plan.is_searching()) {
     retry = {"search", false};
@@ -280,6 +342,35 @@ bool Failover::should_retry(const Attempt& attempt, const ReplyHead& head, const
   if (!retry->costs_budget || request_.router.dispatcher.try_spend_retry()) return true;
   request_.router.metrics.count_retry_denied();
   return false;
+}
+
+Failover& Failover::prefill_call(const api::BodyChanges& changes) {
+  if (!prefill_) {
+    CallSpec spec = spec_;
+    spec.plan = spec_.plan.for_prefill();
+    spec.purpose = "prefill";
+    spec.changes.insert(spec.changes.end(), changes.begin(), changes.end());
+    spec.is_prefill = true;
+    spec.is_relayed = spec.asks_for_token_ids = false;
+    prefill_ = std::make_unique<Failover>(request_, transport_, std::move(spec));
+  }
+  prefill_->may_enable_thinking_ = may_enable_thinking_;
+  if (dialect().server.is_vllm()) prefill_->switch_.budget = 0;  // It is asked for one token.
+  return *prefill_;
+}
+
+void Failover::keep_replica(std::string_view retry_cause) {
+  spec_.plan.try_again(replica());
+  retry_cause_ = retry_cause;
+}
+
+void Failover::continue_stream(api::BodyChanges changes, api::EarlierOutput earlier) {
+  spec_.changes = std::move(changes);
+  spec_.plan.stay_on_model();
+  earlier_ = earlier;
+  retry_cause_ = "stream";
+  prefill_.reset();
+  may_split_ = false;  // A ticket would need the field that has the token ids.
 }
 
 }  // namespace reckon::request

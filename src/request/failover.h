@@ -15,30 +15,44 @@ class Failover {
   [[nodiscard]] const CallSpec& spec() const { return spec_; }
   [[nodiscard]] size_t index() const { return index_; }
   [[nodiscard]] CallRecord& record() const { return request_.decision.calls[index_]; }
-  [[nodiscard]] ReplicaId replica() const { return replica_; }
+  [[nodiscard]] ReplicaId replica() const { return placement_.replica; }
+  [[nodiscard]] const schedule::Placement& placement() const { return placement_; }
+  [[nodiscard]] const fleet::Dialect& dialect() const { return spec_.plan.model().dialect_of(replica()); }
+  [[nodiscard]] const fleet::Catalog& catalog() const { return spec_.snapshot->catalog_for(request_.decision.tenant); }
+  [[nodiscard]] const api::RequestBody& body() const { return spec_.body ? *spec_.body : *request_.body; }
 
   // Waits until a replica has room, and gives the load that the call now holds there.
   net::Task<Result<std::unique_ptr<schedule::Lease>>> pick_replica();
 
   // These three are for the replica that was picked last. The body must outlast the Outbound.
-  [[nodiscard]] std::unique_ptr<EditedBody> edit_body();
+  [[nodiscard]] std::unique_ptr<EditedBody> edit_body(const api::BodyChanges& changes = {});
   [[nodiscard]] Outbound outbound(const EditedBody& body);
   [[nodiscard]] Attempt::Terms attempt_terms() const;
 
   // A proxy sent the request on to this fallback. Gives the load there, or null if the replica is gone.
   std::unique_ptr<schedule::Lease> follow_proxy(const fleet::Replica& fallback);
 
-  // Whether to pick again after this attempt, which gave this head for this body.
-  bool should_retry(const Attempt& attempt, const ReplyHead& head, const EditedBody& body);
+  // Whether to pick again after this attempt, which gave this head and first event for this body.
+  bool should_retry(const Attempt& attempt, const ReplyHead& head, std::string_view first, const EditedBody& body);
+
+  // The call that reads this one's prompt on a prefill replica. It is made on first use, with these changes.
+  Failover& prefill_call(const api::BodyChanges& changes);
+  void stop_splitting() { may_split_ = false; }
+  // The next pick may be the same replica again, or none of this model's.
+  void keep_replica(std::string_view retry_cause);
+  void give_up_model() { spec_.plan.give_up_model(); }
+  // Further attempts ask other replicas of the same model for the rest of a stream.
+  void continue_stream(api::BodyChanges changes, api::EarlierOutput earlier);
 
  private:
   [[nodiscard]] const config::Config& config() const { return spec_.snapshot->config; }
-  [[nodiscard]] const fleet::Catalog& catalog() const { return spec_.snapshot->catalog_for(request_.decision.tenant); }
-  [[nodiscard]] const api::RequestBody& body() const { return spec_.body ? *spec_.body : *request_.body; }
+  [[nodiscard]] std::optional<config::Priority> priority_to_tell() const;
+  [[nodiscard]] std::optional<uint32_t> rank_to_tell() const;
   [[nodiscard]] bool asks_for_usage() const;
   [[nodiscard]] bool has_new_replicas() const;
   [[nodiscard]] schedule::Demand demand();
   [[nodiscard]] std::vector<const fleet::Replica*> fallbacks();
+  void offer_prefill_replicas(schedule::Demand& demand) const;
   net::Task<std::optional<Error>> move_on(schedule::Placement::State why);
   void note_model();
   void note_placement(const schedule::Placement& placement);
@@ -50,10 +64,13 @@ class Failover {
   size_t index_;
   std::unique_ptr<Wakeup> wakeup_;
   reasoning::Switch switch_;
-  ReplicaId replica_{};
-  uint32_t index_entry_ = 0;  // Of the prompt, in that replica's prefix index.
+  schedule::Placement placement_;
+  std::unique_ptr<Failover> prefill_;
+  api::EarlierOutput earlier_;
   std::string_view retry_cause_;
   bool may_enable_thinking_ = true;
+  bool may_name_rank_ = true;
+  bool may_split_ = true;
 };
 
 }  // namespace reckon::request

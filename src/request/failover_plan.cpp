@@ -69,7 +69,8 @@ schedule::Demand FailoverPlan::demand(size_t most_attempts) const {
   schedule::Demand demand{.needs_its_replica = target_.names_stored_response,
                           .last_resort = !reached_any_ && !stays_ && next_model() == nullptr};
   if (tried_.size() >= (is_searching() ? kMostSearched : most_attempts)) return demand;
-  demand.candidates = target_.owner ? std::vector{*target_.owner} : model().replicas;
+  const std::vector<ReplicaId>& all = is_prefill_ ? model().prefill : model().replicas;
+  demand.candidates = target_.owner ? std::vector{*target_.owner} : all;
   for (const ReplicaId replica : tried_) std::erase(demand.candidates, replica);
   return demand;
 }
@@ -81,6 +82,15 @@ bool FailoverPlan::can_go_on(size_t most_attempts) const {
 void FailoverPlan::mark_tried(ReplicaId replica) { tried_.push_back(replica); }
 
 void FailoverPlan::try_again(ReplicaId replica) { std::erase(tried_, replica); }
+
+FailoverPlan FailoverPlan::for_prefill() const {
+  FailoverPlan plan(*catalog_, target_, model());
+  plan.target_.names_stored_response = false;
+  plan.target_.owner.reset();
+  plan.visited_ = visited_;
+  plan.stays_ = plan.is_prefill_ = true;
+  return plan;
+}
 
 bool FailoverPlan::move_to_next_model() {
   const fleet::Model* next = next_model();

@@ -44,6 +44,9 @@ class FailoverPlan {
   void mark_reached() { reached_any_ = true; }  // Replicas that are down could now only give a worse answer.
   bool move_to_next_model();
   void stay_on_model() { stays_ = true; }
+  void give_up_model() { tried_ = model().replicas; }
+  // The same model's prefill replicas, with none tried.
+  [[nodiscard]] FailoverPlan for_prefill() const;
 
  private:
   static constexpr size_t kMostSearched = 64;
@@ -59,6 +62,7 @@ class FailoverPlan {
   std::vector<ReplicaId> tried_;
   bool reached_any_ = false;
   bool stays_ = false;
+  bool is_prefill_ = false;
 };
 
 }  // namespace reckon::request

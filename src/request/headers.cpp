@@ -8,6 +8,8 @@
 namespace reckon::request {
 namespace {
 
+constexpr std::string_view kPriorityHeader = "x-vllm-priority";
+
 bool is_ours(std::string_view name) {
   return name == "x-request-id" || name == "request-id" || name.starts_with("x-reckon-");
 }
@@ -53,13 +55,19 @@ std::string_view session_of(const net::Head& request, json::Value body) {
 }
 
 net::HeaderBlock headers_for_replica(const net::Head& request, const Decision& decision, size_t call,
-                                     const std::string& api_key, bool has_tenants) {
+                                     const std::string& api_key, bool has_tenants, const Steering& steering) {
   net::HeaderBlock headers;
   auto drop = api_key.empty() ? stays_behind : stays_behind_or_is_key;
   if (has_tenants) drop = stays_behind_for_tenants;
   const std::string traceparent = telemetry::traceparent_of(decision.trace);
-  headers.forward(request,
-                  [&](std::string_view name) { return drop(name) || (name == "traceparent" && !traceparent.empty()); });
+  headers.forward(request, [&](std::string_view name) {
+    return drop(name) || (name == "traceparent" && !traceparent.empty()) ||
+           (name == kRankHeader && steering.is_reckons_alone) ||
+           (name == kPriorityHeader && (steering.is_reckons_alone || steering.vllm_priority));
+  });
+  if (steering.rank) headers.add(kRankHeader, concat(*steering.rank));
+  // Unlike the body's `priority`, the header is no error on a server that does not schedule by priority.
+  if (steering.vllm_priority) headers.add(kPriorityHeader, concat(*steering.vllm_priority));
   // vLLM names its own request after this id, so one call must not have that of another.
   headers.add("accept-encoding", "identity")
       .add("x-request-id", call == 0 ? decision.request_id : concat(decision.request_id, "-", call + 1));

@@ -3,6 +3,7 @@
 
 #include "api/reply_content.h"
 #include "net/message.h"
+#include "net/task.h"
 
 namespace reckon::request {
 
@@ -30,6 +31,13 @@ struct ReplyEvent {
 
   // Adds what the bytes mean. It parses them again, which relaying alone never needs.
   void read_into(api::ReplyContent& content) const { api::read_content(api, bytes, is_stream, content); }
+};
+
+// Where an open call's events come from. Destroying it ends the call.
+class ReplySource {
+ public:
+  virtual ~ReplySource() = default;
+  virtual net::Task<ReplyEvent> next() = 0;
 };
 
 }  // namespace reckon::request

@@ -65,6 +65,7 @@ void Request::remember_response(const std::string& id, const std::string& replic
 }
 
 void Request::release_body() {
+  if (keeps_body) return;
   if (reasoning) reasoning->release_text();
   body.reset();
   body_claim.reset();

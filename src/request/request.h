@@ -72,6 +72,7 @@ struct Request {
   // In the order in which prepare() sets them.
   api::RouteMatch match{};
   std::optional<tenants::Admission> admission;
+  config::Priority priority = config::Priority::kNormal;
   std::optional<ByteClaim> body_claim;
   std::unique_ptr<api::RequestBody> body;  // After masking and a rule's system prompt.
   SaltedTenant owner;
@@ -84,6 +85,7 @@ struct Request {
   // Calls that a flow wants made once the client has its answer. It must then not release the body.
   std::function<net::Task<>(Request&, Upstream&)> background_work;
   std::unique_ptr<net::Head> kept_head;  // For those calls.
+  bool keeps_body = false;               // Despite release_body(), since its stream may have to be continued.
   bool is_finished = false;
 };
 

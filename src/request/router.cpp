@@ -8,8 +8,8 @@ namespace reckon::request {
 Router::Router() {
   overrides.on_change([this](const std::string& key) { apply_override(key); });
   dispatcher.with([this](schedule::Scheduler& scheduler) {
-    scheduler.on_placed([this](const schedule::Demand& demand, uint64_t replica) {
-      prompts_sent.post(demand.tenant, replica, demand.blocks);
+    scheduler.on_placed([this](const schedule::Demand& demand, uint64_t rank) {
+      prompts_sent.post(demand.tenant, rank, demand.blocks);
     });
   });
 }
@@ -64,8 +64,7 @@ void Router::apply_admin_states(const fleet::Catalog& catalog, schedule::Schedul
   for (const auto& [id, replica] : catalog.replicas()) {
     const std::string value = overrides.get("replica/" + replica.name);
     const AdminState admin_state = value == "drained" ? AdminState::kDrained : AdminState::kQuarantined;
-    scheduler.update(
-        id, now, [&](schedule::Replica& own) { own.admin_state = value.empty() ? AdminState::kOpen : admin_state; });
+    scheduler.set_admin_state(id, value.empty() ? AdminState::kOpen : admin_state, now);
   }
 }
 

@@ -2,9 +2,22 @@
 #pragma once
 
 #include "request/call.h"
-#include "request/call_spec.h"
+#include "request/failover.h"
 
 namespace reckon::request {
+
+// One attempt's reply, and whether another attempt is to follow.
+struct Tried {
+  Call call;
+  bool retries;
+};
+
+// What one attempt has beyond its call's spec.
+struct AttemptExtras {
+  api::BodyChanges changes{};
+  std::optional<api::Ticket> ticket{};
+  std::stop_token stop{};
+};
 
 class Upstream {
  public:
@@ -15,6 +28,12 @@ class Upstream {
   net::Task<Call> call(CallSpec spec);
 
   [[nodiscard]] const Transport& transport() const { return transport_; }
+
+  // The parts of call(), for the flows that work within a call: prefill and decode, and continuing a stream.
+  net::Task<Call> try_replicas(Failover& failover);
+  net::Task<Tried> attempt(Failover& failover, std::unique_ptr<schedule::Lease> lease, const AttemptExtras& extras);
+  // Reckon's own error, as that call's reply.
+  [[nodiscard]] Call refused(const Failover& failover, const Error& error) const;
 
  private:
   Request& request_;

@@ -50,6 +50,10 @@ Placement Lease::check(Instant now, Instant& check_again) {
   return placement_;
 }
 
+void Lease::end_remote_prefill(bool succeeded, Instant now) {
+  dispatcher_.with([&](Scheduler& scheduler) { scheduler.end_remote_prefill(ticket_, succeeded, now); });
+}
+
 void Lease::first_token(Instant now) {
   dispatcher_.with([&](Scheduler& scheduler) { scheduler.first_token(ticket_, now); });
 }

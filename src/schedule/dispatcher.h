@@ -52,6 +52,7 @@ class Lease {
   // While the request is queued, `check_again` is set to the latest time for the next call.
   Placement check(Instant now, Instant& check_again);
 
+  void end_remote_prefill(bool succeeded, Instant now);
   void first_token(Instant now);
   void progress(size_t new_tokens, Instant now);
   void end(std::optional<Verdict> verdict, Instant now, const Counts& counts = {});  // No verdict if the client left.

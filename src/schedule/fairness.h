@@ -1,7 +1,8 @@
 // Keeps one tenant from crowding out the others. Times are in seconds.
 //
 // Waiting tenants are served in the order of the tokens that they have had, by weight. That alone would leave a quiet
-// tenant behind the prompts that a busy one has already sent, so some replicas are also kept clear for quiet tenants.
+// tenant behind the prompts that a busy one has already sent, so some ranks are also kept clear for quiet tenants.
+// Requests of low priority are kept off enough ranks for all the others.
 #pragma once
 
 #include <list>
@@ -17,15 +18,15 @@ class Fairness {
   // The other functions are for a tenant with a request that has arrived and not ended.
   void arrived(const Demand& demand, double now);
   void placed(const Demand& demand, double fresh_tokens, double time);
-  void generated(TenantId tenant, double tokens);
-  void ended(TenantId tenant);
-  void set_waiting(TenantId tenant, int change);
+  void generated(ShareId share, double tokens);
+  void ended(ShareId share);
+  void set_waiting(ShareId share, int change);
 
-  [[nodiscard]] double served(TenantId tenant) const { return shares_.at(tenant).served; }
-  [[nodiscard]] size_t waiting(TenantId tenant) const { return shares_.at(tenant).waiting; }
+  [[nodiscard]] double served(ShareId share) const { return shares_.at(share).served; }
+  [[nodiscard]] size_t waiting(ShareId share) const { return shares_.at(share).waiting; }
 
   // Takes out the options that the tenant may not use now, which may be all.
-  void restrict(TenantId tenant, std::vector<Option>& options, const config::Scheduling& settings, double now);
+  void restrict(ShareId share, std::vector<Option>& options, const config::Scheduling& settings, double now);
 
  private:
   struct Share {
@@ -34,26 +35,30 @@ class Fairness {
     size_t open = 0;  // Waiting or running.
     size_t waiting = 0;
     double last_seen = 0;
-    double usage = 0;  // Replicas' worth, lately.
+    double usage = 0;  // Ranks' worth, lately.
     double crowding_until = -1;
-    std::optional<std::list<TenantId>::iterator> arrival;  // Its place in `recent_`.
+    std::optional<std::list<ShareId>::iterator> arrival;  // Its place in `recent_`.
   };
 
   // Tenants' weights and usage in sum. The weights are in millionths, so that taking one out leaves no remainder.
   struct Total {
     void add(const Share& share, int sign);
+    int count = 0;
     int64_t weight = 0;
     double usage = 0;
   };
 
   void expire(double now);
-  void drop_if_inactive(TenantId tenant);
+  void drop_if_inactive(ShareId share);
+  Total& total_of(ShareId share) { return priority_of(share) == config::Priority::kLow ? low_total_ : total_; }
+  void restrict_low(std::vector<Option>& options, const config::Scheduling& settings) const;
 
   // Only active tenants have a share: those with an open request or a recent one. No request walks them all.
-  std::unordered_map<TenantId, Share> shares_;
-  Total total_;
-  std::list<TenantId> recent_;  // In the order of their last arrivals.
-  std::unordered_set<TenantId> crowding_;
+  std::unordered_map<ShareId, Share> shares_;
+  Total total_;  // Of all but low priority.
+  Total low_total_;
+  std::list<ShareId> recent_;  // In the order of their last arrivals.
+  std::unordered_set<ShareId> crowding_;
   double virtual_time_ = 0;
 };
 

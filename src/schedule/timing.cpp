@@ -37,6 +37,11 @@ void Timing::learn_prefill(double fresh, double cached, double time) {
   prefill_.learn(prefill_terms(fresh, cached), std::min(time, 4 * expected + 0.2), 0.1 + expected / 4);
 }
 
+void Timing::learn_transfer(double fresh, double time) {
+  const double expected = transfer(fresh);
+  transfer_.learn(transfer_terms(fresh), std::min(time, 4 * expected + 0.2), 0.1 + expected / 4);
+}
+
 void Timing::learn_step(double requests, double context, double time) {
   const double expected = step(requests, context);
   step_.learn(step_terms(requests, context), std::min(time, 3 * expected), expected / 2);

@@ -34,7 +34,10 @@ class Timing {
   [[nodiscard]] double step(double requests, double context) const {
     return step_.predict(step_terms(requests, context));
   }
+  // From a prefill replica's reply to the first token of the replica that fetches its blocks.
+  [[nodiscard]] double transfer(double fresh) const { return transfer_.predict(transfer_terms(fresh)); }
 
+  void learn_transfer(double fresh, double time);
   void learn_prefill(double fresh, double cached, double time);
   void learn_step(double requests, double context, double time);
 
@@ -46,11 +49,14 @@ class Timing {
   static OnlineFit::Terms step_terms(double requests, double context) {
     return {0.008, 30e-6 * requests, 2e-8 * context};
   }
+  static OnlineFit::Terms transfer_terms(double fresh) { return {0.02, 3e-6 * fresh, 0}; }
 
   OnlineFit prefill_;
+  OnlineFit transfer_;
   OnlineFit step_;
 };
 
+// How long one model's replies are, with thinking or without.
 class OutputLengths {
  public:
   explicit OutputLengths(double usual);  // A first guess.

@@ -368,30 +368,28 @@ class Application {
   }
 
   template <class Change>
-  void update_replica(ReplicaId id, Change change) {
-    router_.dispatcher.with([&](schedule::Scheduler& scheduler) { scheduler.update(id, Clock::now(), change); });
+  void update_rank(RankId id, Change change) {
+    router_.dispatcher.with([&](schedule::Scheduler& scheduler) { scheduler.update(id, change); });
   }
 
   fleet::Monitor::Events monitor_events() {
-    using schedule::Replica;
-    return {[this](ReplicaId id, Gauges gauges) {
-              update_replica(id, [&](Replica& replica) { replica.take_gauges(std::move(gauges)); });
-            },
-            [this](ReplicaId id, bool is_asleep) {
-              update_replica(id, [&](Replica& replica) { replica.asleep = is_asleep; });
-            },
-            [this](ReplicaId id) {
-              router_.dispatcher.with([&](schedule::Scheduler& s) { s.note_empty_cache(id, Clock::now()); });
-            },
-            {[this](ReplicaId id, fleet::KvMirror::Loss loss) {
-               update_replica(id, [&](Replica& replica) { replica.index().evicted(loss.entry, loss.kept_share); });
-             },
-             [this](ReplicaId id) { update_replica(id, [](Replica& replica) { replica.index().clear(); }); },
-             [this](ReplicaId id, bool is_trusted) {
-               update_replica(id, [&](Replica& replica) { replica.set_mirrored(is_trusted); });
-             },
-             [this](std::string_view result) { router_.metrics.count_kv_event(result); }},
-            [this] { has_news_ = true; }};
+    using schedule::Rank;
+    using schedule::Scheduler;
+    return {
+        [this](ReplicaId id, std::vector<Gauges> ranks) {
+          router_.dispatcher.with([&](Scheduler& s) { s.take_gauges(id, std::move(ranks), Clock::now()); });
+        },
+        [this](ReplicaId id, bool is_asleep) {
+          router_.dispatcher.with([&](Scheduler& s) { s.set_asleep(id, is_asleep); });
+        },
+        [this](ReplicaId id) { router_.dispatcher.with([&](Scheduler& s) { s.note_empty_cache(id, Clock::now()); }); },
+        {[this](RankId id, fleet::KvMirror::Loss loss) {
+           update_rank(id, [&](Rank& rank) { rank.index().evicted(loss.entry, loss.kept_share); });
+         },
+         [this](RankId id) { update_rank(id, [](Rank& rank) { rank.index().clear(); }); },
+         [this](RankId id, bool is_trusted) { update_rank(id, [&](Rank& rank) { rank.set_mirrored(is_trusted); }); },
+         [this](std::string_view result) { router_.metrics.count_kv_event(result); }},
+        [this] { has_news_ = true; }};
   }
 
   // The loops come first and so go last: the encoder's threads may still post to them.

@@ -30,7 +30,7 @@ void fit_connections_to_descriptors(Limits& limits) {
 }
 
 bool uses_tls(const config::Model& model) {
-  return std::ranges::any_of(model.replicas, &Url::tls) ||
+  return std::ranges::any_of(model.all_replicas(), &Url::tls) ||
          std::ranges::any_of(model.sources, [](const config::Source& source) { return source.url.tls; });
 }
 

@@ -7,10 +7,16 @@ namespace reckon::sim {
 
 // Each with its defaults, and with the other settings that did best on some trace.
 const Baseline::Row Baseline::kRows[] = {
-    {"smg", Formula::kSmg, 64, 1.5, 0.3}, {"smg-library", Formula::kSmg, 32, 1.1, 0.5},
-    {"llm-d", Formula::kLlmD, 3, 2, 2},   {"llm-d-9:2:2", Formula::kLlmD, 9, 2, 2},
-    {"dynamo", Formula::kDynamo, 1},      {"dynamo-16", Formula::kDynamo, 16},
-    {"lmetric", Formula::kLMetric, 0},    {"lmetric-pending", Formula::kLMetric, 1},
+    {"smg", Formula::kSmg, 64, 1.5, 0.3},
+    {"smg-library", Formula::kSmg, 32, 1.1, 0.5},
+    {"llm-d", Formula::kLlmD, 3, 2, 2},
+    {"llm-d-9:2:2", Formula::kLlmD, 9, 2, 2},
+    {"dynamo", Formula::kDynamo, 1},
+    {"dynamo-16", Formula::kDynamo, 16},
+    {"lmetric", Formula::kLMetric, 0},
+    {"lmetric-pending", Formula::kLMetric, 1},
+    {"dynamo-conditional", Formula::kDynamo, 1, 0, 0, true},
+    {"dynamo-16-conditional", Formula::kDynamo, 16, 0, 0, true},
 };
 
 std::vector<std::string> Baseline::names() {
@@ -21,6 +27,11 @@ std::vector<std::string> Baseline::names() {
 
 Baseline::Baseline(const std::string& name, uint64_t seed)
     : row_(*std::ranges::find(kRows, name, &Row::name)), random_(seed) {}
+
+bool Baseline::splits(size_t uncached, size_t prompt) const {
+  if (row_.formula == Formula::kLlmD) return uncached >= 16;
+  return !row_.keeps_short_prompts || uncached >= 2048 || 10 * uncached >= 7 * prompt;
+}
 
 size_t Baseline::least(std::span<const ReplicaView* const> views,
                        const std::function<double(const ReplicaView&)>& cost) {

@@ -25,6 +25,8 @@ class Baseline {
 
   // The place in `views` of its choice.
   size_t pick(std::span<const ReplicaView* const> views, std::span<const Block> blocks, size_t prompt);
+  // Whether it has a prefill replica read a prompt of which its choice lacks this much.
+  [[nodiscard]] bool splits(size_t uncached, size_t prompt) const;
 
  private:
   enum class Formula : uint8_t { kSmg, kLlmD, kDynamo, kLMetric };
@@ -34,6 +36,7 @@ class Baseline {
     double a;
     double b = 0;
     double c = 0;
+    bool keeps_short_prompts = false;
   };
   static const Row kRows[];
 

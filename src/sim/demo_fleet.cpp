@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "json/writer.h"
+#include "sim/live_engine.h"
 #include "sim/script.h"
 
 namespace reckon::sim {
@@ -44,11 +45,15 @@ std::string token_ids(std::string_view text) {
 
 class DemoFleet::Replica final : public net::Handler {
  public:
-  Replica(net::Loop& loop, const Hardware& hardware)
-      : loop_(loop), engine_(hardware, kBlockTokens), server_(loop, {"127.0.0.1", 0}, {{&loop, this}}, {}) {}
+  Replica(net::Loop& loop, const Hardware& hardware, size_t ranks)
+      : loop_(loop), server_(loop, {"127.0.0.1", 0}, {{&loop, this}}, {}) {
+    while (ranks_.size() < ranks) ranks_.emplace_back(loop, hardware, kBlockTokens);
+  }
 
   net::Server& server() { return server_; }
-  [[nodiscard]] bool is_idle() const { return server_.connections() == 0 && !is_stepping_; }
+  [[nodiscard]] bool is_idle() const {
+    return server_.connections() == 0 && std::ranges::none_of(ranks_, &LiveEngine::is_stepping);
+  }
 
   net::Task<> handle(net::HttpRequest& request) override {
     const std::string path = request.head().target.substr(0, request.head().target.find('?'));
@@ -69,51 +74,28 @@ class DemoFleet::Replica final : public net::Handler {
   }
 
  private:
-  // A request in the engine, for as long as its client stays.
-  struct Listener {
-    Listener(Replica& owner, const Sequence& added)
-        : replica(owner), sequence(added), woken(owner.loop_), wake(woken.waker()) {
-      replica.listeners_[sequence.id] = this;
-      replica.engine_.add(sequence);
-      if (!replica.is_stepping_) net::spawn(replica.keep_stepping());
-    }
-    Listener(const Listener&) = delete;
-    Listener& operator=(const Listener&) = delete;
-    ~Listener() {  // NOLINT(bugprone-exception-escape): it only erases.
-      replica.engine_.abort(sequence.id);
-      replica.listeners_.erase(sequence.id);
-    }
-
-    Replica& replica;
-    Sequence sequence;
-    net::Event woken;
-    std::function<void()> wake;
-    bool has_left = false;
-  };
-
   [[nodiscard]] std::string page_at(std::string_view path) const {
     if (path == "/version") return R"({"version":"0.35.0"})";
     if (path == "/health" || path == "/v1/models")
       return concat(R"({"object":"list","data":[{"object":"model","owned_by":"vllm","id":")", kModel, R"("}]})");
     if (path != "/metrics") return "";
-    const Gauges now = engine_.gauges();
-    return concat("vllm:num_requests_running ", now.running, "\nvllm:num_requests_waiting ", now.waiting,
-                  "\nvllm:kv_cache_usage_perc ", now.occupancy, "\nvllm:cache_config_info{block_size=\"",
-                  now.block_tokens, "\",num_gpu_blocks=\"", now.cache_tokens / now.block_tokens, "\"} 1\n");
+    std::string page;
+    for (size_t i = 0; i < ranks_.size(); ++i) {
+      const Gauges now = ranks_[i].engine().gauges();
+      const std::string label = concat("{engine=\"", i, "\"");
+      append(page, "vllm:num_requests_running", label, "} ", now.running, "\nvllm:num_requests_waiting", label, "} ",
+             now.waiting, "\nvllm:kv_cache_usage_perc", label, "} ", now.occupancy, "\nvllm:cache_config_info", label,
+             ",block_size=\"", now.block_tokens, "\",kv_cache_size_tokens=\"", now.cache_tokens, "\",num_gpu_blocks=\"",
+             now.cache_tokens / now.block_tokens, "\"} 1\n");
+    }
+    return page;
   }
 
-  net::Task<> keep_stepping() {
-    is_stepping_ = true;
-    net::Event never(loop_);
-    for (Instant end = Clock::now(); engine_.has_work();) {
-      end += std::chrono::duration_cast<Duration>(std::chrono::duration<double>(engine_.begin_step()));
-      co_await never.wait_until(end);
-      engine_.end_step([&](const Sequence& sequence) {
-        listeners_.at(sequence.id)->sequence = sequence;
-        listeners_.at(sequence.id)->wake();
-      });
-    }
-    is_stepping_ = false;
+  // Left alone, vLLM goes by load. Null if the rank that is named does not exist.
+  LiveEngine* rank_for(const net::Head& head) {
+    if (const auto named = parse_number<size_t>(head.get("x-data-parallel-rank")))
+      return *named < ranks_.size() ? &ranks_[*named] : nullptr;
+    return &*std::ranges::min_element(ranks_, {}, &LiveEngine::load);
   }
 
   net::Task<> chat(net::HttpRequest& request, bool only_renders) {
@@ -123,7 +105,13 @@ class DemoFleet::Replica final : public net::Handler {
     const json::Value root = document ? document->root() : json::Value();
     const std::string text = render(root);
     const Script script(root, "chatcmpl-" + hex(++replies_), text.size() / kBytesPerToken + 1);
-    if (!root["messages"].has_children() || !engine_.can_hold(script.prompt_tokens() + script.tokens())) {
+    LiveEngine* rank = rank_for(request.head());
+    if (rank == nullptr) {
+      const Error error{Fault::kBadInput, "data_parallel_rank is out of range", "", "name a lower one"};
+      co_return co_await refuse(request, error);
+    }
+    const Engine& engine = rank->engine();
+    if (!root["messages"].has_children() || !engine.can_hold(script.prompt_tokens() + script.tokens())) {
       const Error error =
           document ? Error{Fault::kBadInput, "the request has no messages, or is too long", "", "send one that is not"}
                    : document.error();
@@ -134,7 +122,11 @@ class DemoFleet::Replica final : public net::Handler {
       co_return static_cast<void>(co_await request.reply(200, json_headers(), ids));
     }
     const std::vector<Block> blocks = cut_blocks(text, root["cache_salt"].raw());
-    Listener listener(*this, {replies_, blocks, script.prompt_tokens(), script.tokens()});
+    const Sequence sequence{replies_, blocks, script.prompt_tokens(), script.tokens(), script.has_ticket()};
+    if (sequence.is_prefilled)
+      co_await net::sleep(loop_,
+                          duration_of(engine.hardware().transfer_time(engine.uncached(blocks, sequence.prompt))));
+    LiveEngine::Listener listener(*rank, sequence);
     request.watch([&listener] {
       listener.has_left = true;
       listener.wake();
@@ -153,17 +145,15 @@ class DemoFleet::Replica final : public net::Handler {
   }
 
   net::Loop& loop_;
-  Engine engine_;
+  std::deque<LiveEngine> ranks_;
   ByteBudget budget_;
   size_t replies_ = 0;
-  std::map<size_t, Listener*> listeners_;
-  bool is_stepping_ = false;
   net::Server server_;
 };
 
-DemoFleet::DemoFleet(size_t replicas, const std::vector<Hardware>& hardware) {
+DemoFleet::DemoFleet(size_t replicas, const std::vector<Hardware>& hardware, size_t ranks) {
   for (size_t i = 0; i < replicas; ++i)
-    replicas_.push_back(std::make_unique<Replica>(loop_, hardware[i % hardware.size()]));
+    replicas_.push_back(std::make_unique<Replica>(loop_, hardware[i % hardware.size()], ranks));
   thread_ = std::jthread([this] { loop_.run(); });
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <deque>
-#include <map>
 #include <thread>
 
 #include "net/server.h"
@@ -12,7 +11,7 @@ namespace reckon::sim {
 
 class DemoFleet {
  public:
-  explicit DemoFleet(size_t replicas, const std::vector<Hardware>& hardware = {kHardware[0]});
+  explicit DemoFleet(size_t replicas, const std::vector<Hardware>& hardware = {kHardware[0]}, size_t ranks = 1);
   ~DemoFleet();
 
   [[nodiscard]] std::vector<Url> urls() const;

@@ -21,6 +21,7 @@ bool Engine::admit(Sequence& sequence) {
   sequence.own_blocks = own;
   sequence.computed = hit * block_tokens_;
   if (sequence.generated == 0) sequence.cached = sequence.computed;
+  if (std::exchange(sequence.is_prefilled, false)) sequence.computed = sequence.prompt - 1;
   return true;
 }
 

@@ -21,13 +21,19 @@ struct Hardware {
   double context;
   size_t cache_tokens;
   double overhead;  // Added once to the time to the first token.
+  double kv_bytes;  // For each token.
+
+  // Of a prompt's blocks from one replica to another, over RDMA at 200 Gb/s.
+  [[nodiscard]] double transfer_time(size_t tokens) const {
+    return 0.01 + static_cast<double>(tokens) * kv_bytes / 25e9;
+  }
 };
 
 // One H100 in BF16, or two for the last. docs/scheduling.md says where the figures come from.
 constexpr Hardware kHardware[] = {
-    {"qwen2.5-7b", 7052e-6, 19.54e-6, 25.43e-6, 0.00090e-6, 0.0171e-6, 1'082'544, 4680e-6},
-    {"qwen3-14b", 13578e-6, 39.44e-6, 27.32e-6, 0.00184e-6, 0.0489e-6, 281'600, 8888e-6},
-    {"qwen3-32b", 9800e-6, 51.9e-6, 0, 0.00235e-6, 0.0391e-6, 307'328, 0},
+    {"qwen2.5-7b", 7052e-6, 19.54e-6, 25.43e-6, 0.00090e-6, 0.0171e-6, 1'082'544, 4680e-6, 57'344},
+    {"qwen3-14b", 13578e-6, 39.44e-6, 27.32e-6, 0.00184e-6, 0.0489e-6, 281'600, 8888e-6, 163'840},
+    {"qwen3-32b", 9800e-6, 51.9e-6, 0, 0.00235e-6, 0.0391e-6, 307'328, 0, 262'144},
 };
 
 struct Sequence {
@@ -35,7 +41,8 @@ struct Sequence {
   std::span<const Block> blocks;  // Must last until it ends.
   size_t prompt;
   size_t output;
-  size_t cached = 0;  // At its first admission.
+  bool is_prefilled = false;  // Its prompt's blocks have come from another replica.
+  size_t cached = 0;          // At its first admission.
   size_t generated = 0;
 
   size_t computed = 0;
@@ -77,6 +84,10 @@ class Engine {
     running_.resize(kept);
   }
 
+  [[nodiscard]] size_t uncached(std::span<const Block> blocks, size_t prompt) const {
+    const size_t matched = cache_.match(blocks);
+    return prompt - (matched > 0 ? blocks[matched - 1].end : 0);
+  }
   [[nodiscard]] Gauges gauges() const;
   [[nodiscard]] const BlockCache& cache() const { return cache_; }
   [[nodiscard]] const Hardware& hardware() const { return hardware_; }

@@ -2,6 +2,7 @@
 
 #include <re2/re2.h>
 
+#include <array>
 #include <ctime>
 
 namespace reckon::sim {
@@ -13,6 +14,7 @@ constexpr std::string_view kThoughts =
     "each other, so I can give the answer.";
 constexpr std::string_view kAnswer = "I am a simulated replica, so these words are canned.";
 constexpr std::string_view kGuess = "That needs thought, so I can only guess. I am a simulated replica.";
+constexpr int64_t kFirstOutputId = 1'000'000;  // An output token's id is its place in the reply, from here on.
 constexpr int64_t kLongestReply = 100'000;
 
 // So that the reasoning loop has something to learn, thinking changes the answer to sums and proofs, and to nothing
@@ -29,7 +31,18 @@ bool needs_thought(json::Value request) {
 Script::Script(json::Value request, std::string id, size_t prompt_tokens)
     : id_(std::move(id)),
       prompt_tokens_(prompt_tokens),
-      wants_usage_(request["stream_options"]["include_usage"].is_true()) {
+      wants_usage_(request["stream_options"]["include_usage"].is_true()),
+      wants_ticket_(request["kv_transfer_params"]["do_remote_decode"].is_true()),
+      ticket_cached_(request["kv_transfer_params"]["remote_prefill_cached_tokens"].integer()) {
+  const json::Value given_ids = request["kv_transfer_params"]["prompt_token_ids"];
+  for (const json::Value given : given_ids.items()) first_word_ += given.integer() >= kFirstOutputId ? 1 : 0;
+  prompt_tokens_ += first_word_;
+  if (request["return_token_ids"].is_true()) {
+    json::Writer ids;
+    ids.begin_array();
+    for (size_t i = 0; i < prompt_tokens; ++i) ids.value(i);
+    prompt_ids_ = given_ids.is_array() ? std::string(given_ids.raw()) : ids.end_array().take();
+  }
   // Like Qwen3, it thinks unless it is told not to.
   const json::Value told = request["chat_template_kwargs"]["enable_thinking"];
   const bool thinks = told.is_set() ? told.is_true() : !request["reasoning_effort"].equals("none");
@@ -38,7 +51,8 @@ Script::Script(json::Value request, std::string id, size_t prompt_tokens)
   const int64_t given =
       request["max_completion_tokens"].integer().value_or(request["max_tokens"].integer().value_or(kLongestReply));
   const auto limit = static_cast<size_t>(std::clamp<int64_t>(given, 1, kLongestReply));
-  tokens_ = request["ignore_eos"].is_true() ? limit : std::min(limit, thoughts_.size() + answer_.size());
+  const size_t words = std::max(thoughts_.size() + answer_.size(), first_word_ + 1);
+  tokens_ = request["ignore_eos"].is_true() ? limit : std::min(limit, words - first_word_);
   finish_reason_ = tokens_ == limit ? "length" : "stop";
 }
 
@@ -60,23 +74,26 @@ json::Writer Script::begin(std::string_view object) const {
 }
 
 std::string Script::end_with_usage(json::Writer& out, size_t cached) const {
-  out.end_array()
-      .key("usage")
-      .begin_object()
-      .field("prompt_tokens", prompt_tokens_)
-      .field("completion_tokens", tokens_);
+  out.end_array();
+  if (wants_ticket_) {
+    out.key("kv_transfer_params").begin_object().field("do_remote_prefill", true).field("do_remote_decode", false);
+    out.field("remote_request_id", id_).field("remote_prefill_cached_tokens", cached).end_object();
+  }
+  out.key("usage").begin_object().field("prompt_tokens", prompt_tokens_).field("completion_tokens", tokens_);
   out.field("total_tokens", prompt_tokens_ + tokens_)
       .key("prompt_tokens_details")
       .begin_object()
-      .field("cached_tokens", cached)
+      .field("cached_tokens", ticket_cached_.value_or(cached))
       .end_object();
-  out.key("completion_tokens_details").begin_object().field("reasoning_tokens", std::min(tokens_, thoughts_.size()));
+  out.key("completion_tokens_details")
+      .begin_object()
+      .field("reasoning_tokens", std::min(tokens_, thoughts_.size() - std::min(thoughts_.size(), first_word_)));
   return out.end_object().end_object().end_object().take();
 }
 
 std::string Script::body(size_t cached) const {
   std::string texts[2];
-  for (size_t i = 0; i < tokens_; ++i) texts[i < thoughts_.size() ? 0 : 1] += word(i);
+  for (size_t i = first_word_; i < first_word_ + tokens_; ++i) texts[i < thoughts_.size() ? 0 : 1] += word(i);
   json::Writer out = begin("chat.completion");
   out.begin_object()
       .field("index", 0)
@@ -94,9 +111,13 @@ std::string Script::events(size_t from, size_t to, size_t cached) const {
     json::Writer out = begin("chat.completion.chunk");
     out.begin_object().field("index", 0).key("delta").begin_object();
     if (i == 0) out.field("role", "assistant");
-    out.field(i < thoughts_.size() ? "reasoning" : "content", word(i)).end_object();
+    const size_t place = first_word_ + i;
+    out.field(place < thoughts_.size() ? "reasoning" : "content", word(place)).end_object();
+    if (!prompt_ids_.empty()) out.array("token_ids", std::array{kFirstOutputId + place});
     out.key("finish_reason").raw(i + 1 == tokens_ ? json::quoted(finish_reason_) : "null");
-    append(all, "data: ", out.end_object().end_array().end_object().take(), "\n\n");
+    out.end_object().end_array();
+    if (i == 0 && !prompt_ids_.empty()) out.key("prompt_token_ids").raw(prompt_ids_);
+    append(all, "data: ", out.end_object().take(), "\n\n");
   }
   if (to < tokens_) return all;
   if (json::Writer out = begin("chat.completion.chunk"); wants_usage_)

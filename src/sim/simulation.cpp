@@ -60,7 +60,7 @@ class Simulation {
         settle(queued_.extract(placement.ticket).mapped(), placement);
     }
     const bool leaks = std::ranges::any_of(scheduler_.replicas(), [](const auto& entry) {
-      return entry.second.in_flight() + entry.second.prefilling() > 0;
+      return entry.second.in_flight() + entry.second.ranks()[0]->prefilling() > 0;
     });
     if (leaks || scheduler_.queued() > 0) broken("it still counts requests that have ended");
     for (const Node& node : nodes_) counted_.preemptions += node.engine.preemptions();
@@ -68,7 +68,7 @@ class Simulation {
   }
 
  private:
-  enum class Kind : uint8_t { kArrival, kStep, kPoll, kFault };
+  enum class Kind : uint8_t { kArrival, kStep, kTransferred, kPoll, kFault };
   struct Event {
     double time;
     Kind kind;
@@ -82,6 +82,11 @@ class Simulation {
     bool is_stepping = false;
     bool is_up = true;
     bool is_member = true;
+    double link_free = 0;  // When the blocks that it is fetching will all have come.
+  };
+  struct Pool {
+    std::vector<ReplicaId> ids;
+    std::vector<const ReplicaView*> views;
   };
   struct Request {
     Job job;
@@ -90,6 +95,10 @@ class Simulation {
     size_t predicted = 0;
     size_t pending = 0;
     double first_token = 0;
+    // Where another replica reads its prompt.
+    size_t decode_replica = 0;
+    schedule::Ticket prefill_ticket{};
+    std::optional<size_t> cached_at_prefill{};
   };
 
   [[noreturn]] static void broken(std::string cause) {
@@ -97,15 +106,18 @@ class Simulation {
   }
   [[nodiscard]] Instant instant() const { return instant_of(now_); }
   static ReplicaId id_of(size_t index) { return ReplicaId{static_cast<uint32_t>(index)}; }
+  [[nodiscard]] bool only_prefills(size_t replica) const { return replica >= nodes_.size() - scenario_.prefill; }
 
   void publish_fleet() {
-    candidates_.clear();
-    sights_.clear();
+    decoding_ = prefilling_ = {};
+    std::vector<schedule::Scheduler::Member> members;
     for (size_t i = 0; i < nodes_.size(); ++i) {
-      if (nodes_[i].is_member) candidates_.push_back(id_of(i));
-      if (nodes_[i].is_member && nodes_[i].is_up) sights_.push_back(&nodes_[i].view);
+      if (!nodes_[i].is_member) continue;
+      Pool& pool = only_prefills(i) ? prefilling_ : decoding_;
+      members.emplace_back(pool.ids.emplace_back(id_of(i)));
+      if (nodes_[i].is_up) pool.views.push_back(&nodes_[i].view);
     }
-    scheduler_.configure(settings_, {}, {candidates_.begin(), candidates_.end()}, instant());
+    scheduler_.configure(settings_, {}, members, instant());
     for (size_t i = 0; i < nodes_.size(); ++i) scheduler_.set_health(id_of(i), nodes_[i].is_up, instant());
   }
 
@@ -119,30 +131,41 @@ class Simulation {
     switch (event.kind) {
       case Kind::kArrival: return submit(event.index);
       case Kind::kStep: return end_step(event.index);
+      case Kind::kTransferred: return send(event.index, requests_[event.index].decode_replica);
       case Kind::kPoll: return poll();
       case Kind::kFault: return disturb();
     }
   }
 
   // The Scheduler is told what a request's bytes would tell it, and never how long its reply will be.
-  void submit(size_t index) {
-    Request& request = requests_[index];
-    request.blocks = workload_.blocks(request.job);
-    const size_t prompt = request.job.request->prompt;
-    if (baseline_) return send(index, sights_[baseline_->pick(sights_, request.blocks, prompt)]->index);
+  [[nodiscard]] schedule::Demand demand_of(size_t index, const Pool& pool) const {
+    const Request& request = requests_[index];
     const uint64_t opening =
         request.blocks.empty() ? index : request.blocks[std::min<size_t>(1, request.blocks.size() - 1)].hash;
     const bool is_session = request.job.session != nullptr;
-    const Placement placement =
-        scheduler_.submit({.tenant = request.job.tenant,
-                           .candidates = candidates_,
-                           .prompt_tokens = prompt,
-                           .blocks = request.blocks,
-                           .opening = is_session ? request.job.scope : opening,
-                           .head = request.blocks.empty() ? index : request.blocks[0].hash,
-                           .is_later_turn = is_session && request.job.request != request.job.session->data(),
-                           .streams = true},
-                          instant());
+    return {.tenant = request.job.tenant,
+            .candidates = pool.ids,
+            .prompt_tokens = request.job.request->prompt,
+            .blocks = request.blocks,
+            .opening = is_session ? request.job.scope : opening,
+            .head = request.blocks.empty() ? index : request.blocks[0].hash,
+            .is_later_turn = is_session && request.job.request != request.job.session->data(),
+            .streams = true};
+  }
+
+  void submit(size_t index) {
+    Request& request = requests_[index];
+    request.blocks = workload_.blocks(request.job);
+    if (baseline_) {
+      const size_t replica = pick_by_baseline(request, decoding_);
+      const size_t prompt = request.job.request->prompt;
+      return start(
+          index, replica,
+          scenario_.prefill > 0 && baseline_->splits(nodes_[replica].engine.uncached(request.blocks, prompt), prompt));
+    }
+    schedule::Demand demand = demand_of(index, decoding_);
+    demand.prefill_candidates = prefilling_.ids;
+    const Placement placement = scheduler_.submit(std::move(demand), instant());
     request.ticket = placement.ticket;
     placement.state == Placement::State::kQueued ? static_cast<void>(queued_[placement.ticket] = index)
                                                  : settle(index, placement);
@@ -159,7 +182,47 @@ class Simulation {
     if (!nodes_[replica].is_member || !nodes_[replica].is_up) broken("it chose a replica that is gone");
     request.predicted = placement.cached_tokens;
     if (request.job.is_scored) counted_.longest_hold = std::max(counted_.longest_hold, seconds(placement.held));
-    send(index, replica);
+    start(index, replica, placement.splits);
+  }
+
+  size_t pick_by_baseline(const Request& request, const Pool& pool) {
+    return pool.views[baseline_->pick(pool.views, request.blocks, request.job.request->prompt)]->index;
+  }
+
+  void start(size_t index, size_t replica, bool splits) {
+    Request& request = requests_[index];
+    ++nodes_[replica].view.load;
+    if (!splits) return send(index, replica);
+    request.decode_replica = replica;
+    size_t reader = 0;
+    if (baseline_) {
+      reader = pick_by_baseline(request, prefilling_);
+    } else {
+      schedule::Demand demand = demand_of(index, prefilling_);
+      demand.is_prefill = true;
+      const Placement placement = scheduler_.submit(std::move(demand), instant());
+      if (placement.state != Placement::State::kPlaced)
+        broken("it found no room on a prefill replica that it counted on");
+      request.prefill_ticket = placement.ticket;
+      request.predicted = placement.cached_tokens;
+      reader = static_cast<size_t>(placement.replica);
+    }
+    ++nodes_[reader].view.load;
+    send(index, reader);
+  }
+
+  // The replica that decodes fetches the blocks that it lacks, one request's at a time.
+  void end_prefill(const Sequence& sequence) {
+    Request& request = requests_[sequence.id];
+    request.cached_at_prefill = sequence.cached;
+    scheduler_.first_token(request.prefill_ticket, instant());
+    scheduler_.finish(request.prefill_ticket, schedule::Verdict::kServed, instant(),
+                      {sequence.prompt, 1, sequence.cached});
+    scheduler_.end_remote_prefill(request.ticket, true, instant());
+    Node& node = nodes_[request.decode_replica];
+    node.link_free = std::max(node.link_free, now_) +
+                     node.engine.hardware().transfer_time(node.engine.uncached(request.blocks, sequence.prompt));
+    events_.push({node.link_free, Kind::kTransferred, sequence.id});
   }
 
   void send(size_t index, size_t replica) {
@@ -171,11 +234,10 @@ class Simulation {
            concat("a request of ", traced.prompt, " tokens does not fit a replica's cache"),
            "choose other --hardware, or leave it out");
     }
-    const size_t matched = baseline_ ? node.engine.cache().match(request.blocks) : 0;
-    request.pending = traced.prompt - (matched > 0 ? request.blocks[matched - 1].end : 0);
+    const bool is_prefilled = request.cached_at_prefill.has_value();
+    request.pending = baseline_ && !is_prefilled ? node.engine.uncached(request.blocks, traced.prompt) : 0;
     node.view.pending += request.pending;
-    ++node.view.load;
-    node.engine.add({index, request.blocks, traced.prompt, traced.output});
+    node.engine.add({index, request.blocks, traced.prompt, only_prefills(replica) ? 1 : traced.output, is_prefilled});
     begin_step(replica);
   }
 
@@ -195,7 +257,7 @@ class Simulation {
       if (sequence.generated == 1) {
         request.first_token = now_;
         node.view.pending -= std::exchange(request.pending, 0);
-        scheduler_.first_token(request.ticket, instant());
+        if (!only_prefills(replica)) scheduler_.first_token(request.ticket, instant());
       }
       if (sequence.generated % kTokensPerReport == 0) scheduler_.progress(request.ticket, kTokensPerReport, instant());
       if (sequence.generated == sequence.output) finished_.push_back(sequence);
@@ -209,13 +271,15 @@ class Simulation {
   void finish(const Sequence& sequence, size_t replica) {
     const Request& request = requests_[sequence.id];
     --nodes_[replica].view.load;
+    if (only_prefills(replica)) return end_prefill(sequence);
     scheduler_.finish(request.ticket, schedule::Verdict::kServed, instant(),
                       {sequence.prompt, sequence.output, sequence.cached});
     const double ttft = request.first_token - request.job.arrival + nodes_[replica].engine.hardware().overhead;
     const double token_time =
         (now_ - request.first_token) / static_cast<double>(std::max<size_t>(sequence.output - 1, 1));
     if (request.job.is_scored)
-      scoreboard_.add({replica, sequence.prompt, sequence.cached, request.predicted, ttft, token_time});
+      scoreboard_.add({replica, sequence.prompt, request.cached_at_prefill.value_or(sequence.cached), request.predicted,
+                       ttft, token_time});
     close(sequence.id);
   }
 
@@ -230,9 +294,7 @@ class Simulation {
     for (Node& node : nodes_) {
       if (!node.is_up || (scenario_.has_faults && random_.below(3) == 0)) continue;
       node.view.gauges = node.engine.gauges();
-      if (!baseline_)
-        scheduler_.update(id_of(node.view.index), instant(),
-                          [&](schedule::Replica& replica) { replica.take_gauges(node.view.gauges); });
+      if (!baseline_) scheduler_.take_gauges(id_of(node.view.index), {node.view.gauges}, instant());
     }
   }
 
@@ -263,8 +325,8 @@ class Simulation {
   schedule::Scheduler scheduler_;
   std::optional<Baseline> baseline_;
   std::deque<Node> nodes_;
-  std::vector<ReplicaId> candidates_;
-  std::vector<const ReplicaView*> sights_;
+  Pool decoding_;
+  Pool prefilling_;
   std::deque<Request> requests_;
   std::unordered_map<schedule::Ticket, size_t> queued_;
   std::priority_queue<Event, std::vector<Event>, std::greater<>> events_;

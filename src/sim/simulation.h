@@ -18,6 +18,7 @@ struct Scenario {
   double seconds = 0;       // The longest that requests keep coming. 0: the whole trace, or 3,000 s of sessions.
   bool has_faults = false;  // Crashes, lost metrics, and replicas that come and go.
   double flood = 0;         // Requests a second from another tenant, which are not scored.
+  size_t prefill = 0;       // This many of the replicas only read prompts, as vLLM's NIXL connector allows.
 };
 
 struct Report {

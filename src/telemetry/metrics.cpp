@@ -3,6 +3,7 @@
 #include <mutex>
 #include <numeric>
 
+#include "config/scheduling.h"
 #include "telemetry/series.h"
 
 namespace reckon::telemetry {
@@ -31,6 +32,8 @@ void add_scrape_values(const ScrapeValues& levels, Registry& registry) {
               {{"replica", replica.url}});
     set_gauge(registry, "reckon_replica_in_flight", "Requests that a replica is serving.", replica.in_flight,
               {{"replica", replica.url}});
+    set_gauge(registry, "reckon_replica_ranks", "A replica's data-parallel ranks.", replica.ranks,
+              {{"replica", replica.url}});
     set_gauge(registry, "reckon_replica_up",
               "1 if a replica is healthy and awake, and not ejected, drained or quarantined.",
               replica.available ? 1 : 0, {{"replica", replica.url}});
@@ -52,6 +55,21 @@ void add_scrape_values(const ScrapeValues& levels, Registry& registry) {
   Series<Counter>(registry, "reckon_audit_lost_total", "Audit records that could not be written.", {})
       .with({})
       .Increment(static_cast<double>(levels.audit_records_lost));
+}
+
+void add_model_loads(const ScrapeValues& levels, Registry& registry) {
+  for (const ScrapeValues::Model& model : levels.models) {
+    for (const auto& [role, saturation] :
+         {std::pair{"decode", std::optional(model.saturation)}, {"prefill", model.prefill_saturation}}) {
+      if (saturation)
+        set_gauge(registry, "reckon_model_saturation", "From 0 with room, to 1 when about to miss the latency targets.",
+                  *saturation, {{"model", model.name}, {"role", role}});
+    }
+    for (size_t i = 0; i < model.queued.size(); ++i) {
+      set_gauge(registry, "reckon_model_queued_requests", "A model's requests that wait in Reckon's queue.",
+                model.queued[i], {{"model", model.name}, {"priority", std::string(config::kPriorityNames[i])}});
+    }
+  }
 }
 
 void add_qualities(const ScrapeValues& levels, Registry& registry) {
@@ -100,7 +118,7 @@ struct Metrics::State {
       (all.keep_only("signal", present->signals), ...);
     };
     sweep(requests, decisions, comparisons, signals, skipped, picks, predicted, held, tenant_requests, tenant_tokens,
-          drift, tokens, first_token, duration);
+          drift, tokens, prefills, first_token, duration);
     ledger.keep_only(present->models);
     activity.keep_only(present->tenants);
     has_removed = false;
@@ -124,6 +142,7 @@ struct Metrics::State {
       predicted.with({call.model, "input"}).Increment(static_cast<double>(call.predicted_tokens));
       predicted.with({call.model, "cached"}).Increment(static_cast<double>(call.predicted_cached));
     }
+    if (!call.prefill.empty()) prefills.with({call.model, call.prefill}).Increment();
     if (call.held > Duration()) held.with({call.model}).Observe(seconds(call.held));
     const auto count_tokens = [&](std::string_view kind, std::optional<int64_t> count) {
       if (count) tokens.with({call.model, kind}).Increment(static_cast<double>(*count));
@@ -169,6 +188,10 @@ struct Metrics::State {
                             "reckon_predicted_tokens_total",
                             "Prompt tokens, as the prefix index predicts them.",
                             {"model", "kind"}};
+  Series<Counter> prefills{registry,
+                           "reckon_prefills_total",
+                           "Calls to a model with prefill replicas, by who read the prompt.",
+                           {"model", "result"}};
   Series<Counter> spans{registry, "reckon_spans_total", "Spans for the collector of traces.", {"result"}};
   Series<Counter> kv_events{registry, "reckon_kv_events_total", "KV events from replicas.", {"result"}};
   Series<Histogram> held{
@@ -291,6 +314,7 @@ std::string Metrics::render(const ScrapeValues& levels) const {
   }
   Registry now;
   add_scrape_values(levels, now);
+  add_model_loads(levels, now);
   add_savings(savings(), now);
   add_qualities(levels, now);
   return as_text(state_->registry) + as_text(now);

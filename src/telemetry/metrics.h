@@ -23,6 +23,14 @@ struct ScrapeValues {
     bool has_kv_events = false;
     double recent_picks = 0;
     std::string group;  // Its model and pool.
+    size_t ranks = 1;
+  };
+
+  struct Model {
+    std::string name;
+    double saturation;
+    std::optional<double> prefill_saturation{};
+    std::array<size_t, 3> queued{};  // For each priority.
   };
 
   // One loop's figures. Each is the low end of its interval, the mean and the high end.
@@ -34,6 +42,7 @@ struct ScrapeValues {
   };
 
   std::vector<Replica> replicas;
+  std::vector<Model> models;
   std::vector<Quality> qualities;
   std::optional<double> max_loss;
   size_t comparing = 0;

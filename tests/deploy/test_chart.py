@@ -236,3 +236,18 @@ def test_a_hashed_key_may_be_written_out():
 
 def test_it_has_the_programs_version():
     assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] in output(RECKON, "--version").split()
+
+
+def test_the_scaled_object_asks_for_series_that_reckon_publishes(serve, replica):
+    manual = (DEPLOY.parent / "docs/large-fleets.md").read_text()
+    values = yaml.safe_load(re.search(r"```yml\n(.*?)```", manual, re.S)[1])
+    scaled = render(LEAST | values)["ScaledObject/vllm"]
+    assert (scaled["metadata"]["namespace"], scaled["spec"]["maxReplicaCount"]) == ("models", 8)
+    published = (
+        serve({"models": [{"replicas": [replica.url]}], "classifier": {"encoder": "off"}})
+        .admin("/metrics")
+        .body.decode()
+    )
+    queries = [trigger["metadata"]["query"] for trigger in scaled["spec"]["triggers"]]
+    selectors = [re.search(r"reckon_\w+\{.*\}", query)[0].replace('!="low"', '="normal"') for query in queries]
+    assert len(selectors) == 2 and all(f"\n{selector} " in published for selector in selectors)

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import signal
 import subprocess
 import urllib.request
 
@@ -27,26 +28,33 @@ ENVIRONMENT = {
 
 
 @contextlib.contextmanager
-def starting(folder):
-    """Gives a function that waits until it serves, and returns its URL."""
+def starting(folder, ranks=1):
+    """Gives a function that waits until it serves, and returns its URL. That function's kill() crashes it."""
     (folder / "template.jinja").write_text(TEMPLATE)
     port = free_ports(1)[0]
     events = {"enable_kv_cache_events": True, "publisher": "zmq", "topic": "kv"}
     events |= {"endpoint": f"ipc://{folder}/events", "replay_endpoint": f"ipc://{folder}/replay"}
     command = [ROOT / ".venv-vllm/bin/vllm", "serve", MODEL, "--host", "127.0.0.1", "--port", str(port)]
     command += ["--dtype", "float32", "--max-model-len", "2048", "--enforce-eager", "--block-size", "32"]
-    command += ["--enable-prefix-caching", "--enable-prompt-tokens-details", "--kv-events-config", json.dumps(events)]
+    command += ["--enable-prefix-caching", "--enable-prompt-tokens-details"]
+    command += ["--data-parallel-size", str(ranks)] if ranks > 1 else ["--kv-events-config", json.dumps(events)]
     command += ["--chat-template", folder / "template.jinja"]
     with (folder / "vllm.log").open("w") as log:
-        vllm = subprocess.Popen(command, stdout=log, stderr=log, env={**os.environ, **ENVIRONMENT})
+        vllm = subprocess.Popen(
+            command, stdout=log, stderr=log, env={**os.environ, **ENVIRONMENT}, start_new_session=True
+        )
 
     def serves():
         assert vllm.poll() is None, (folder / "vllm.log").read_text()[-3000:]
         with contextlib.suppress(OSError), urllib.request.urlopen(f"http://127.0.0.1:{port}/health"):
             return f"http://127.0.0.1:{port}"
 
+    def wait():
+        return eventually(serves, seconds=900)
+
+    wait.kill = lambda: os.killpg(vllm.pid, signal.SIGKILL)
     try:
-        yield lambda: eventually(serves, seconds=900)
+        yield wait
     finally:
         vllm.terminate()
         vllm.wait(60)

@@ -1,5 +1,6 @@
 """Outcomes, questions and labelled rows as pandas and spreadsheets save them."""
 
+import gzip
 import json
 import lzma
 
@@ -18,7 +19,7 @@ def on_file(tmp_path):
     def call(command, name, content, *arguments):
         path = tmp_path / name
         path.parent.mkdir(exist_ok=True)
-        path.write_bytes(lzma.compress(content.encode()) if name.endswith(".xz") else content.encode())
+        path.write_bytes({".xz": lzma.compress, ".gz": gzip.compress}.get(path.suffix, bytes)(content.encode()))
         more = ["--out", tmp_path / "out"] if command == "train" else ["--config", tmp_path / "c.yaml", "--json"]
         return run(command, tmp_path if "/" in name else path, *more, *arguments)
 
@@ -50,6 +51,7 @@ SAVED = {
     "decimal commas.csv": HEADER.replace(",", ";") + "\nOne;0,0;1,0;120,0;900,0;test\nTwo;1,0;1,0;80,0;700,0;test\n",
     "normalized.csv": CLEAN.replace("off_", "modes.off.").replace("on_", "modes.on."),
     "packed.csv.xz": CLEAN,
+    "packed.csv.gz": CLEAN,
     "floats.jsonl": as_json(("One", 0.0, 1.0, 120.0, 900.0, "test"), ("Two", 1.0, 1.0, 80.0, 700.0, "test")),
 }
 

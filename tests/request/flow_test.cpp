@@ -26,32 +26,6 @@ net::Task<> think_if_unsure(Request& request, CallSpec spec, Upstream& upstream,
   co_await client.relay(second);
 }
 
-// As prefill and decode on SGLang need: a second call while the first is open, which is then dropped.
-net::Task<> two_at_once(Request& /*request*/, CallSpec spec, Upstream& upstream, ReplyWriter& client) {
-  const Call dropped = co_await upstream.call(spec);
-  Call kept = co_await upstream.call(std::move(spec));
-  co_await client.relay(kept);
-}
-
-// As continuing a stream needs: a second call goes on in the reply that the first began.
-net::Task<> carry_on(Request& /*request*/, CallSpec spec, Upstream& upstream, ReplyWriter& client) {
-  Call call = co_await upstream.call(spec);
-  const bool is_stream = call.head().body == ReplyHead::Body::kStream;
-  client.begin(call.head());
-  for (bool may_go_on = is_stream;;) {
-    ReplyEvent event = co_await call.next();
-    if (event.failure && std::exchange(may_go_on, false)) {
-      Call rest = co_await upstream.call(spec);
-      if (rest.head().body == ReplyHead::Body::kStream) {
-        call = std::move(rest);
-        event = {.bytes = std::move(event.bytes)};
-      }
-    }
-    const bool is_written = co_await client.write(event);
-    if (!is_written || event.is_last) co_return;
-  }
-}
-
 template <Flow Chosen>
 Flow always(const Request& /*request*/) {
   return Chosen;
@@ -66,6 +40,12 @@ tenants: [{name: a, api_keys: [key], limits: {concurrency: 5, tokens_per_minute:
 )";
 
 using Flows = Core;
+
+// The same fleet with prefill replicas of one kind of server, or with none, and with streams that are continued.
+class Fleets : public Core, public testing::WithParamInterface<std::string> {};
+INSTANTIATE_TEST_SUITE_P(Of, Fleets,
+                         testing::Values("", "server: vllm, prefill: [h:4, h:5], ",
+                                         "server: sglang, prefill: [h:4, h:5], "));
 
 TEST_F(Flows, APlannedSecondCallIsNoRetryAndOnlyTheAnswerIsCharged) {
   configure(std::string(kFleet));
@@ -100,6 +80,7 @@ Script random_script(Random& random) {
                             whole_reply(large + large + large),
                             whole_reply("", pick(random, {400, 404, 500, 503})),
                             streamed_reply(),
+                            {200, false, {R"({"kv_transfer_params":{"remote_host":"secret"}})"}},
                             {200, true, {chunk_of("not sure"), "data: [DONE]\n\n", ": after the end\n\n"}},
                             {200, true, {chunk_of("one"), "data: " + large, large, large, "\n\n"}},
                             {200, true, {"data: {\"error\":{\"code\":500}}\n\n", "data: [DONE]\n\n"}},
@@ -116,22 +97,31 @@ Script random_script(Random& random) {
   return script;
 }
 
-TEST_F(Flows, NoLoadQuotaOrBufferLeaksWhereverACallFailsStallsOrIsCancelled) {
-  configure(concat(kFleet, "scheduling: {max_in_flight: 1, queue: 3, queue_wait: 1s}\n",
+TEST_P(Fleets, NoLoadQuotaOrBufferLeaksWhereverACallFailsStallsOrIsCancelled) {
+  std::string fleet(kFleet);
+  fleet.insert(fleet.find("replicas"), GetParam());
+  configure(concat(fleet, "retries: {continue_streams: on}\n",
+                   "scheduling: {max_in_flight: 1, queue: 3, queue_wait: 1s}\n",
                    "limits: {reply_buffer: 50KB, buffered_total: 400KB}\nhealth: {ejection: 50ms}"));
   std::map<Outcome, size_t> outcomes;
-  for (uint64_t seed = 0; seed < 600 && !HasFailure(); ++seed) {
+  size_t prefills = 0;
+  for (uint64_t seed = 0; seed < 400 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
     upstream.script = [&](const ScriptedUpstream::Sent& /*sent*/) { return random_script(random); };
+    router.dispatcher.with([&](schedule::Scheduler& scheduler) {
+      for (const auto& [id, replica] : scheduler.replicas())
+        scheduler.set_health(id, random.below(8) > 0, executor.now());
+    });
     std::vector<FakeClient*> clients;
     for (size_t count = 1 + random.below(7); clients.size() < count;) {
-      const auto choose = pick<Flow (*)(const Request&)>(
-          random, {always<direct>, always<think_if_unsure>, always<two_at_once>, always<carry_on>});
+      const auto choose = pick<Flow (*)(const Request&)>(random, {always<direct>, always<think_if_unsure>});
       const std::string padding(random.below(8) == 0 ? 270'000 : 10, ' ');
-      FakeClient& client =
-          begin(concat(pick<const char*>(random, {"{}", R"({"stream":true})", "no JSON"}), padding),
-                pick<const char*>(random, {"/v1/chat/completions", "/v1/responses", "/v1/messages"}), choose);
+      const std::string long_prompt = concat(R"({"stream":true,"messages":[{"role":"user","content":")", random.next(),
+                                             std::string(12'000, 'x'), R"("}],"reasoning_effort":"none"})");
+      FakeClient& client = begin(
+          concat(pick<std::string>(random, {"{}", R"({"stream":true})", long_prompt, long_prompt, "no JSON"}), padding),
+          pick<const char*>(random, {"/v1/chat/completions", "/v1/responses", "/v1/messages"}), choose);
       if (random.below(3) == 0) executor.after(random.below(120) * 1ms, [&client] { client.leave(); });
       clients.push_back(&client);
     }
@@ -139,12 +129,18 @@ TEST_F(Flows, NoLoadQuotaOrBufferLeaksWhereverACallFailsStallsOrIsCancelled) {
     for (const FakeClient* client : clients) {
       ASSERT_TRUE(client->decision);
       ++outcomes[client->decision->outcome];
+      for (const CallRecord& call : client->decision->calls) prefills += call.purpose == "prefill" ? 1 : 0;
+      if (!GetParam().empty() && !client->decision->fell_back && client->decision->call().purpose != "prefill") {
+        EXPECT_THAT(client->body, Not(HasSubstr("secret")));
+      }
       EXPECT_TRUE(client->has_left || client->is_finished || client->decision->outcome != Outcome::kAnswered);
       EXPECT_TRUE(client->has_left || client->status != 0);
       EXPECT_TRUE(!client->is_finished || client->length.value_or(client->body.size()) == client->body.size());
     }
     expect_nothing_held();
   }
+  EXPECT_EQ(prefills > 50, !GetParam().empty());
+  EXPECT_THAT(router.metrics.render({}), HasSubstr(R"(reckon_retries_total{cause="stream"})"));
   EXPECT_EQ(outcomes.size(), 5) << "the scripts no longer reach every outcome";
 }
 

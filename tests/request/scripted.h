@@ -233,7 +233,7 @@ class Core : public testing::Test {
     Snapshot snapshot{config::parse(yaml, "test.yaml")};
     std::vector<fleet::Replica> replicas;
     for (const config::Model& model : snapshot.config.models) {
-      for (const Url& url : model.replicas) replicas.push_back({ReplicaId{url.address.port}, url, url.text()});
+      for (const Url& url : model.all_replicas()) replicas.push_back({ReplicaId{url.address.port}, url, url.text()});
     }
     snapshot.set_catalog({snapshot.config, replicas}, [](ReplicaId /*replica*/) { return true; });
     snapshot.config.classifier.use_encoder = false;

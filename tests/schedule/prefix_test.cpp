@@ -83,7 +83,7 @@ TEST(Warming, GivesANewReplicaItsShareGradually) {
   scheduler.configure({}, {}, {ids[0], ids[1]}, start);
   const auto share_after = [&](Duration time) {
     for (int i = 0; i < 50; ++i) scheduler.submit({.candidates = ids}, start + time);
-    return scheduler.replicas().at(ids[1]).load() / scheduler.replicas().at(ids[0]).load();
+    return scheduler.replicas().at(ids[1]).ranks()[0]->load() / scheduler.replicas().at(ids[0]).ranks()[0]->load();
   };
   EXPECT_LT(share_after(3s), 0.15);
   EXPECT_GT(share_after(31s), 0.9);
@@ -133,9 +133,23 @@ TEST(Gauges, MatchNamesExactly) {
           "9\nvllm:num_requests_waiting{e=\"1\"} 1\n"
           "vllm:kv_cache_usage_perc "
           "NaN\nvllm:cache_config_info{hash_block_size=\"None\",block_size=\"32\",num_gpu_blocks=\"10\"} 1.0\n")
-          .value();
+          .at(0);
   EXPECT_EQ(std::tuple(gauges.waiting, gauges.occupancy, gauges.cache_tokens), std::tuple(3, 0, 320));
-  EXPECT_FALSE(fleet::parse_gauges("<html>"));
+  EXPECT_TRUE(fleet::parse_gauges("<html>").empty());
+}
+
+TEST(Gauges, AreKeptApartByRank) {
+  using testing::ElementsAre;
+  const auto node = fleet::parse_gauges(
+      "vllm:num_requests_running{engine=\"10\"} 7\nvllm:num_requests_running{engine=\"9\"} 2\n"
+      "vllm:lora_requests_info{running_lora_adapters=\"a\"} 5\n");
+  EXPECT_THAT(fleet::labels_of(node), ElementsAre(9, 10));
+  EXPECT_EQ(std::tuple(node[0].running, node[1].running, node[1].adapters.size()), std::tuple(2, 7, 1));
+  EXPECT_THAT(fleet::labels_of(fleet::parse_gauges("sglang:num_running_reqs{dp_rank=\"2\"} 1\n")),
+              ElementsAre(0, 1, 2));
+  std::string endless;
+  for (int i = 0; i < 1000; ++i) append(endless, "vllm:num_requests_running{engine=\"", i, "\"} 1\n");
+  EXPECT_EQ(fleet::parse_gauges(endless).size(), 256);
 }
 
 sim::Trace conversations() {

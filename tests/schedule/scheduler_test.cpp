@@ -1,3 +1,5 @@
+#include <set>
+
 #include "schedule/dispatcher.h"
 #include "support.h"
 
@@ -89,6 +91,66 @@ TEST_F(Scheduling, QueueIsOrderedAndBoundedInLengthAndTime) {
   EXPECT_EQ(scheduler.next_wakeup(), std::nullopt);
 }
 
+TEST_F(Scheduling, AFullQueueShedsLowPriorityAndHighIsServedFirst) {
+  using enum config::Priority;
+  configure({.max_in_flight = 1, .queue = 2});
+  const auto ask = [&](config::Priority priority) {
+    return scheduler.submit({.priority = priority, .candidates = {kA}}, now);
+  };
+  const Placement running = ask(kNormal);
+  const Placement low = ask(kLow);
+  const Placement normal = ask(kNormal);
+  EXPECT_EQ(ask(kLow).state, State::kQueueFull);
+  const Placement high = ask(kHigh);
+  EXPECT_EQ(std::pair(scheduler.queued(0, kLow), scheduler.queued(0, kHigh)), (std::pair<size_t, size_t>(0, 1)));
+  scheduler.finish(running.ticket, Verdict::kServed, now);
+  scheduler.finish(high.ticket, Verdict::kServed, now);
+  std::vector<std::pair<Ticket, State>> resolved;
+  for (const Placement& one : scheduler.take_resolved()) resolved.emplace_back(one.ticket, one.state);
+  EXPECT_EQ(resolved,
+            (decltype(resolved){
+                {low.ticket, State::kQueueFull}, {high.ticket, State::kPlaced}, {normal.ticket, State::kPlaced}}));
+}
+
+TEST_F(Scheduling, LowPriorityLeavesARankClearOnlyWhileOthersAreAbout) {
+  const auto reaches_b = [&] {
+    const Demand low{.priority = config::Priority::kLow, .candidates = {kA, kB}};
+    const Placement both[] = {scheduler.submit(low, now), scheduler.submit(low, now)};
+    for (const Placement& one : both) scheduler.cancel(one.ticket, now);
+    return std::ranges::count(both, kB, &Placement::replica) > 0;
+  };
+  EXPECT_TRUE(reaches_b());
+  scheduler.cancel(submit().ticket, now);
+  EXPECT_FALSE(reaches_b());
+  now += 61s;
+  EXPECT_TRUE(reaches_b());
+}
+
+TEST_F(Scheduling, RanksHaveTheirOwnLoadAndShareTheirReplicasHealth) {
+  scheduler.take_gauges(kA, std::vector<Gauges>(3), now);
+  std::set<RankId> used;
+  std::vector<Ticket> tickets;
+  for (int i = 0; i < 4; ++i) {
+    const Placement placement = submit();
+    used.insert({placement.replica, placement.rank});
+    tickets.push_back(placement.ticket);
+  }
+  EXPECT_EQ(used.size(), 4);
+  scheduler.take_gauges(kA, std::vector<Gauges>(1), now);
+  EXPECT_EQ(scheduler.replicas().at(kA).in_flight(), 3);
+  for (const Ticket ticket : tickets) scheduler.finish(ticket, Verdict::kFailed, now);
+  EXPECT_EQ(scheduler.replicas().at(kA).in_flight(), 0);
+  EXPECT_FALSE(scheduler.replicas().at(kA).is_available(now));
+}
+
+TEST(Lengths, AreLearntForEachModelAndForThinkingApart) {
+  Picker picker;
+  for (int i = 0; i < 500; ++i) picker.lengths_of({.model = 1, .thinks = true})->learn(9000);
+  EXPECT_GT(picker.lengths_of({.model = 1, .thinks = true})->mean(), 8000);
+  EXPECT_LT(picker.lengths_of({.model = 2, .thinks = true})->mean(), 2000);
+  EXPECT_LT(picker.lengths_of({.model = 1})->mean(), 2000);
+}
+
 // The mean time that requests are held, when 64 clients each send a long, cold prompt as soon as the last is answered.
 // The replicas take `latency` for a prompt, however many they have, and then `pace` for each of 16 tokens.
 double mean_hold(const config::Scheduling& settings, bool streams, Duration latency, Duration pace) {
@@ -101,7 +163,7 @@ double mean_hold(const config::Scheduling& settings, bool streams, Duration late
   size_t served = 0;
   double held = 0;
   for (const Instant end = now + 30s; now < end; now += 10ms) {
-    for (const ReplicaId id : {kA, kB}) scheduler.update(id, now, [](Replica& replica) { replica.take_gauges({}); });
+    for (const ReplicaId id : {kA, kB}) scheduler.take_gauges(id, {Gauges()}, now);
     scheduler.wake(now);
     std::vector<Placement> placements = scheduler.take_resolved();
     for (; sent < served + kClients; ++sent)
@@ -161,7 +223,8 @@ TEST(Dispatcher, NeverLeaksLoadOrPassesItsLimit) {
   EXPECT_GT(wakes, 100);
   dispatcher.with([](const Scheduler& scheduler) {
     EXPECT_EQ(scheduler.queued(), 0);
-    for (const auto& [id, replica] : scheduler.replicas()) EXPECT_EQ(replica.in_flight() + replica.prefilling(), 0);
+    for (const auto& [id, replica] : scheduler.replicas())
+      EXPECT_EQ(replica.in_flight() + replica.ranks()[0]->prefilling(), 0);
   });
 }
 

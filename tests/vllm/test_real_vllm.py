@@ -7,7 +7,7 @@ import anthropic
 import openai
 import pytest
 from harness import GREETING, PROOF, chat, eventually, run
-from real_vllm import MODEL
+from real_vllm import MODEL, starting
 
 pytestmark = pytest.mark.timeout(1200)
 
@@ -112,3 +112,34 @@ def test_its_management_routes_are_out_of_reach(router):
     with urllib.request.urlopen(router.vllm_url + "/reset_prefix_cache", b"") as direct:
         assert direct.status == 200
     assert router.send(path="/reset_prefix_cache").status == 404
+
+
+@pytest.mark.parametrize("path", ["/v1/chat/completions", "/v1/completions"])
+def test_a_greedy_stream_whose_replica_is_killed_equals_the_unbroken_one(serve, vllms, tmp_path, path):
+    """This kills a vLLM of its own, since the other tests still need theirs."""
+    fields = {"temperature": 0, "max_tokens": 60, "ignore_eos": True, "stream_options": {"include_usage": True}}
+    body = {"prompt": "Once upon a time"} if "chat" not in path else chat("Tell me about the sea.")
+    with starting(tmp_path) as doomed:
+        url = doomed()
+        router = serve(arguments=["--backend", url, "--backend", vllms[0]], retries={"continue_streams": "on"})
+        create = router.openai.completions.create if "chat" not in path else router.openai.chat.completions.create
+
+        def read(at_tenth=lambda: None):
+            chunks = []
+            for chunk in create(**body | {"model": MODEL}, stream=True, extra_body=fields):
+                chunks.append(chunk)
+                if len(chunks) == 10:
+                    at_tenth()
+            choices = [chunk.choices[0] for chunk in chunks if chunk.choices]
+            text = "".join((one.delta.content if "chat" in path else one.text) or "" for one in choices)
+            return (
+                text,
+                len({chunk.id for chunk in chunks}),
+                chunks[-1].usage.prompt_tokens,
+                chunks[-1].usage.completion_tokens,
+            )
+
+        router.api("drain", vllms[0])
+        unbroken = read()
+        assert read(lambda: (router.api("restore", vllms[0]), doomed.kill())) == unbroken
+        assert router.metric("reckon_retries_total", cause="stream") == 1

@@ -24,7 +24,7 @@
 /**
  * @typedef {{url: string, state: "up" | "down" | "asleep" | "ejected" | "drained" | "quarantined", model?: string, pool?: string,
  *   in_flight: number, cached_tokens: number, cache_size: number, occupancy?: number, kv_events: boolean,
- *   token_ms: number}} Replica
+ *   token_ms: number, role?: "prefill" | "decode", ranks?: {in_flight: number}[]}} Replica
  * @typedef {{replicas: Replica[], queued: number}} Fleet
  */
 

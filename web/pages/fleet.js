@@ -52,8 +52,9 @@ function actionsFor({ state, model }, fleet) {
 function columns(fleet, refresh) {
   const busiest = Math.max(...fleet.map((one) => one.in_flight));
   return [
-    { title: "Replica", cell: ({ url, model, pool }) => [
-      decisionsLink(host(url), { replica: url }), note(model ?? "No model known", pool && ` · ${pool}`)] },
+    { title: "Replica", cell: ({ url, model, pool, ranks }) => [
+      decisionsLink(host(url), { replica: url }),
+      note(model ?? "No model known", pool && ` · ${pool}`, ranks && ` · ${ranks.length} ranks`)] },
     { title: "State", cell: ({ state }) => [
       h("span", { class: `badge dot ${STATES[state].tone}` }, state), note(STATES[state].meaning)] },
     { title: "In flight", cell: (r) => meter("Against the busiest", r.in_flight / busiest, count(r.in_flight)) },

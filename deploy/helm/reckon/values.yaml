@@ -45,6 +45,11 @@ networkPolicy:
   # Include the API server, and Valkey, a collector or a model hub if you use them.
   egress: []
 
+# KEDA ScaledObjects for your vLLM Deployments, from Reckon's metrics; see docs/large-fleets.md.
+autoscaling:
+  prometheus: "" # The URL of the Prometheus that scrapes Reckon.
+  targets: []
+
 # See docs/sizing.md. Keep the memory limit well above `limits.buffered_total`, which is 1 GB by default.
 resources:
   requests: {cpu: "1", memory: 512Mi}

@@ -37,12 +37,7 @@ std::string edit_events(std::string_view events, const std::string& id, const Ch
     std::string joined;
     const auto data = event_data(frame->bytes, joined);
     std::string edited = data ? edit_reply(*data, id, edit) : "";
-    if (!data || edited == *data) {
-      out += frame->bytes;
-    } else {
-      std::erase(edited, '\n');
-      append(out, "data: ", edited, "\n\n");
-    }
+    out += !data || edited == *data ? std::string(frame->bytes) : data_event(std::move(edited));
   }
   return out += framer.unfinished();
 }

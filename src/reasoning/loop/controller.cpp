@@ -165,7 +165,7 @@ Plan LossController::plan(const PromptFeatures& prompt, const LoopTerms& terms, 
   const double allowed = allowance(terms);
   const RiskThreshold::Cut cut = prompt_threshold_.cut(allowed);
   const double saving = ledger_.tokens_with() - ledger_.tokens_without();
-  const bool passes = saving > 0 && cut.passes(plan.risk, random.unit());
+  const bool passes = saving > 0 && cut.passes(plan.risk / terms.risk_discount, random.unit());
   const bool has_drafts = drafts_pay(allowed, terms);
   if (is_warming_up() || terms.fixed) {
     plan.action = terms.fixed.value_or(terms.thinks_by_default) ? Action::kThink : Action::kSkip;
@@ -190,7 +190,7 @@ void LossController::judge_draft(Plan& plan, const PromptFeatures& prompt, const
   plan.risk = by_draft_.predict(inputs_of(prompt, draft)) * loss_share(prompt);
   draft_threshold_.add_request(plan.risk);
   const RiskThreshold::Cut cut = draft_threshold_.cut(allowance(terms));
-  const bool passes = cut.passes(plan.risk, random.unit());
+  const bool passes = cut.passes(plan.risk / terms.risk_discount, random.unit());
   plan.risk = draft_threshold_.corrected(plan.risk);
   plan.action = passes && take_risk(plan.risk) ? Action::kSkip : Action::kThink;
   plan.had_draft = true;

@@ -30,6 +30,8 @@ struct LoopTerms {
   std::optional<bool> fixed{};
   // Its output limit leaves no room to think. What such requests lose is measured, but says nothing of the others.
   bool is_limited = false;
+  // It skips thinking at this many times the usual risk. What it loses counts in full, so that others make up for it.
+  double risk_discount = 1;
 };
 
 // What to do with one request.

@@ -20,6 +20,21 @@ Result<tenants::Caller> find_caller(const Request& request) {
   return tenants::identify(tenancy, request.router.keyring, arrival.head, peer, arrival.wall_time);
 }
 
+// A client may lower its tenant's priority, and never raise it.
+std::optional<Answer> read_priority(Request& request, const config::Tenant* tenant) {
+  using config::kPriorityNames;
+  if (tenant != nullptr) request.priority = tenant->priority;
+  if (const std::string_view asked = request.head().get("x-reckon-priority"); !asked.empty()) {
+    const auto* name = std::ranges::find(kPriorityNames, lower(asked));
+    if (name == kPriorityNames.end())
+      return request.refuse({Fault::kBadInput, "x-reckon-priority is not a priority", "", "send `low` or `normal`"});
+    request.priority = std::max(request.priority, static_cast<config::Priority>(name - kPriorityNames.begin()));
+  }
+  if (request.priority != config::Priority::kNormal)
+    request.decision.priority = kPriorityNames[static_cast<size_t>(request.priority)];
+  return std::nullopt;
+}
+
 bool has_no_quota(const Request& request) { return request.is_dry_run() || request.route().is_answered_by_reckon(); }
 
 std::optional<Answer> refuse_over_limit(Request& request, const std::optional<tenants::Quotas::Refusal>& refusal) {
@@ -43,9 +58,10 @@ std::optional<Answer> identify(Request& request) {
     request.decision.tenant = caller->tenant->id;
     request.decision.tenant_name = caller->tenant->name;
   }
+  const config::Tenant* tenant = caller->tenant;
   request.admission.emplace(request.router.quotas, request.router.overrides, request.config().tenancy,
                             std::move(*caller));
-  return std::nullopt;
+  return read_priority(request, tenant);
 }
 
 std::optional<Answer> open_quota(Request& request) {

@@ -20,9 +20,13 @@ Result<std::string> wanted_model(const Request& request, const fleet::Catalog& c
 // Measuring it takes the scheduler's lock, so it is 0 unless the price of thinking depends on it.
 double saturation_of(const Request& request, const CallSpec& spec) {
   double saturation = 0;
-  if (spec.snapshot->config.reasoning.saturation_factor == 1) return saturation;
+  if (reasoning::price_factor_at_saturation(spec.snapshot->config.reasoning, request.priority) == 1) return saturation;
   request.router.dispatcher.with([&](schedule::Scheduler& scheduler) {
-    saturation = scheduler.saturation(spec.plan.model().replicas, request.executor.now());
+    // Low priority waits long before all replicas are saturated, since some are kept from it.
+    const fleet::Model& model = spec.plan.model();
+    const bool would_wait =
+        request.priority == config::Priority::kLow && scheduler.queued(hash64(model.name()), request.priority) > 0;
+    saturation = would_wait ? 1 : scheduler.saturation(model.replicas, request.executor.now());
   });
   return saturation;
 }
@@ -74,7 +78,8 @@ net::Task<> decide_reasoning(Request& request, const CallSpec& spec, Wakeup& wak
                                                  request.arrival.random,
                                                  request.is_dry_run(),
                                                  request.is_dry_run() ? request.arrival.dry_run->price : std::nullopt,
-                                                 saturation_of(request, spec)};
+                                                 saturation_of(request, spec),
+                                                 request.priority};
   const std::function<void()> wake = wakeup.waker();
   while (const auto until =
              request.reasoning->decide(terms, *request.body, request.executor.now(), wake, request.decision)) {
