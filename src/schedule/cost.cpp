@@ -9,6 +9,40 @@
 namespace reckon::schedule {
 namespace {
 
+// What all the options have in common.
+struct Fleet {
+  Fleet(const Demand& demand, std::span<const Option> options, const Conditions& conditions);
+
+  size_t size;
+  double mean_picks = 0;
+  double mean_load = 0;
+  double mean_work_per_token = 0;
+  size_t deepest = 0;  // The most blocks of the prompt that any has.
+  bool has_room = false;
+  bool sees_all_turns;    // Of a conversation. Otherwise other routers take some, unseen.
+  bool has_conversation;  // The deepest match is the request's own earlier turns.
+};
+
+bool copes(const Rank& rank, const Conditions& conditions) {
+  return rank.work_ahead() < seconds(conditions.settings.ttft_target) / 2 && rank.occupancy_with(0) < 0.9 &&
+         (rank.load() < 16 || pace_of(rank) < pace_target(rank, conditions.settings));
+}
+
+Fleet::Fleet(const Demand& demand, std::span<const Option> options, const Conditions& conditions)
+    : size(options.size()), sees_all_turns(conditions.settings.routers == 1 || conditions.settings.hears_others) {
+  constexpr double kUsualPrompt = 4096;
+  const double share = 1 / static_cast<double>(size);
+  for (const Option& option : options) {
+    mean_picks += share * option.rank->recent_picks();
+    mean_load += share * option.rank->load();
+    mean_work_per_token += share * option.rank->timing().work(kUsualPrompt, 0) / kUsualPrompt;
+    deepest = std::max(deepest, option.match.blocks);
+    has_room = has_room || (option.rank->is_nearly_idle() && copes(*option.rank, conditions));
+  }
+  has_conversation =
+      sees_all_turns && demand.is_later_turn && conditions.forks < 2 && deepest > 0 && deepest < demand.blocks.size();
+}
+
 // A request, and the rank that is being weighed for it.
 struct Trial {
   const Demand& demand;
@@ -17,42 +51,36 @@ struct Trial {
   double fresh;  // The prompt's tokens that the rank lacks.
 };
 
-// From 0 to 1, as the time to the first token reaches its target.
-double misses_target(double first_token, const Conditions& conditions) {
-  return std::clamp((first_token / seconds(conditions.settings.ttft_target) - 0.9) * 10, 0.0, 1.0);
+// A second of prefill is also taken from all the requests that come later, the more so the busier the fleet is. That
+// part goes by the fleet's mean speed, since the error in one rank's own can outweigh a small cache hit.
+double prefill_term(const Trial& trial, double work, const Fleet& fleet) {
+  constexpr double kWork = 12;
+  constexpr double kWorkPerRequest = 1.2;
+  return kWork * work + kWorkPerRequest * fleet.mean_load * fleet.mean_work_per_token * trial.fresh;
 }
 
-double relative_pace(const Trial& trial) {
-  return pace_of(trial.rank) / pace_target(trial.rank, trial.conditions.settings);
-}
-
-// A second of prefill is also taken from the requests that are there, and from all that come later.
-double prefill_term(const Trial& trial, double work) {
-  constexpr double kWork = 6.8;
-  constexpr double kWorkPerRequest = 0.44;
-  constexpr double kWorkPerPace = 4.2;
-  constexpr double kWorkPerBusy = 0.72;
-  return work * (kWork + kWorkPerRequest * trial.rank.load() + kWorkPerPace * std::min(relative_pace(trial), 1.0) +
-                 kWorkPerBusy * trial.rank.busy_share());
+// An idle prefill replica has nothing else to do. At one with a queue, the work delays every prompt that comes after.
+double remote_prefill_term(const RemotePrefill& remote) {
+  constexpr double kWorkPerSecondQueued = 16;
+  return remote.work * (1 + kWorkPerSecondQueued * remote.wait);
 }
 
 // The request's own wait behind other prompts, and its missing either target.
 double latency_term(const Trial& trial, double wait, double work) {
-  constexpr double kWait = 0.18;
-  constexpr double kMissedFirstToken = 7.8;
+  constexpr double kWait = 1;
   constexpr double kLateness = 0.42;
-  constexpr double kMissedPace = 13.5;
-  const double first_token = trial.conditions.waited + wait + work;
-  const double late = std::max(0.0, first_token - seconds(trial.conditions.settings.ttft_target));
-  const double misses = misses_target(first_token, trial.conditions);
-  const bool shares_steps = trial.rank.in_flight() > 0 && !trial.demand.is_prefill;
-  const double slow = shares_steps ? std::clamp(2 * relative_pace(trial) - 1, 0.0, 1.0) : 0;
-  return kWait * wait + kMissedFirstToken * misses + kLateness * late * late + kMissedPace * (1 - misses) * slow;
+  constexpr double kMissedPace = 18;
+  const config::Scheduling& settings = trial.conditions.settings;
+  const double late = std::max(0.0, trial.conditions.waited + wait + work - seconds(settings.ttft_target));
+  // A request that is late has missed already, and leaves the quick ranks to others.
+  const bool minds_pace = late == 0 && trial.rank.in_flight() > 0 && !trial.demand.is_prefill;
+  const double slow = std::clamp(2 * pace_of(trial.rank) / pace_target(trial.rank, settings) - 1, 0.0, 1.0);
+  return kWait * wait + kLateness * late * late + (minds_pace ? kMissedPace * slow : 0);
 }
 
 // It slows every step of the others for as long as both run, and they slow its own. Thinking makes that far longer.
 double decode_term(const Trial& trial) {
-  constexpr double kDecode = 1.15;
+  constexpr double kDecode = 0.7;
   constexpr double kRequest = 0.025;  // For replies so short that nothing else tells the ranks apart.
   const Rank& rank = trial.rank;
   if (trial.demand.is_prefill) return kRequest * rank.load();
@@ -60,15 +88,14 @@ double decode_term(const Trial& trial) {
   const double own = std::min(trial.demand.thinks ? thought : plain, static_cast<double>(trial.demand.output_limit));
   const double thinking = static_cast<double>(rank.thinking()) / std::max(rank.load(), 1.0);
   const double together = std::lerp(std::min(own, plain), std::min(own, thought), thinking);
-  const double added =
-      rank.timing().step(2 * rank.load(), rank.context() + rank.prompt_tokens(trial.demand) * rank.load()) -
-      rank.timing().step(0, 0);
-  return kDecode * together * added + kRequest * rank.load();
+  // The fitted step time is reliable near the present load, while its parts are not.
+  const double step = rank.timing().step(rank.load() + 1, rank.context() + rank.prompt_tokens(trial.demand));
+  return kDecode * together * step + kRequest * rank.load();
 }
 
 // What it pushes out of the cache will have to be computed again, the more likely the younger that is.
 double cache_term(const Trial& trial) {
-  constexpr double kEviction = 13;
+  constexpr double kEviction = 50;
   constexpr double kOverfull = 100;
   constexpr double kAdapterLoading = 0.5;
   const Rank& rank = trial.rank;
@@ -111,41 +138,11 @@ double stall_term(double stalled) {
   return kStalledStream * stalled;
 }
 
-// What all the options have in common.
-struct Fleet {
-  Fleet(const Demand& demand, std::span<const Option> options, const Conditions& conditions);
-
-  size_t size;
-  double mean_picks = 0;
-  double mean_load = 0;
-  size_t deepest = 0;  // The most blocks of the prompt that any has.
-  bool has_room = false;
-  bool sees_all_turns;    // Of a conversation. Otherwise other routers take some, unseen.
-  bool has_conversation;  // The deepest match is the request's own earlier turns.
-};
-
-bool copes(const Rank& rank, const Conditions& conditions) {
-  return rank.work_ahead() < seconds(conditions.settings.ttft_target) / 2 && rank.occupancy_with(0) < 0.9 &&
-         (rank.load() < 16 || pace_of(rank) < pace_target(rank, conditions.settings));
-}
-
-Fleet::Fleet(const Demand& demand, std::span<const Option> options, const Conditions& conditions)
-    : size(options.size()), sees_all_turns(conditions.settings.routers == 1 || conditions.settings.hears_others) {
-  for (const Option& option : options) {
-    mean_picks += option.rank->recent_picks() / static_cast<double>(size);
-    mean_load += option.rank->load() / static_cast<double>(size);
-    deepest = std::max(deepest, option.match.blocks);
-    has_room = has_room || (option.rank->is_nearly_idle() && copes(*option.rank, conditions));
-  }
-  has_conversation =
-      sees_all_turns && demand.is_later_turn && conditions.forks < 2 && deepest > 0 && deepest < demand.blocks.size();
-}
-
 // A conversation that moves is cached twice, so it stays while its rank copes. A router that sees only some of its
 // turns cannot go by the index, and keeps to the home that all routers agree on. Ties go to the rank with the fewest
 // picks.
 double affinity_term(const Option& option, const Fleet& fleet, const Conditions& conditions) {
-  constexpr double kStaying = 25;
+  constexpr double kStaying = 50;
   constexpr double kHint = 0.4;
   constexpr double kTieBreak = 0.01;
   const Rank& rank = *option.rank;
@@ -183,14 +180,14 @@ std::optional<double> weigh(const Demand& demand, Option& option, const Fleet& f
   option.work = rank.timing().work(trial.fresh, cached);
   const double work = std::max(option.work, std::min(kLeastWorkPerToken * trial.fresh, kChunkSeconds));
   const double either_way = decode_term(trial) + cache_term(trial) + affinity_term(option, fleet, conditions);
-  option.cost = either_way + prefill_term(trial, work) + latency_term(trial, rank.work_ahead(), work);
+  option.cost = either_way + prefill_term(trial, work, fleet) + latency_term(trial, rank.work_ahead(), work);
 
   const double uncached = rank.prompt_tokens(demand) - rank.cached_tokens(demand, option.match);
   const double transfer = rank.timing().transfer(uncached);
   if (!demand.must_split && (!conditions.remote || work * uncached / trial.fresh < transfer)) return std::nullopt;
-  // A prefill replica has nothing else to do, so its time counts once.
-  const auto [wait, remote_work] = conditions.remote.value_or(RemotePrefill{});
-  return either_way + remote_work + transfer + latency_term(trial, wait + rank.work_ahead(), remote_work + transfer);
+  const RemotePrefill remote = conditions.remote.value_or(RemotePrefill{});
+  return either_way + remote_prefill_term(remote) + transfer +
+         latency_term(trial, remote.wait + rank.work_ahead(), remote.work + transfer);
 }
 
 }  // namespace
@@ -216,7 +213,7 @@ Option& cheapest(const Demand& demand, std::span<Option> options, const Conditio
 }
 
 bool is_worth_holding(const Option& best, std::span<const Option> options, const Conditions& conditions) {
-  constexpr double kHoldStalls = 0.21;  // For each second of its own prefill.
+  constexpr double kHoldStalls = 0.1;  // For each second of its own prefill.
   constexpr double kHoldAhead = 0.015;
   if (conditions.waited >= seconds(conditions.settings.hold) || !best.rank->reads_in_turn() || best.splits)
     return false;
