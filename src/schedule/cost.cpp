@@ -51,12 +51,12 @@ struct Trial {
   double fresh;  // The prompt's tokens that the rank lacks.
 };
 
-// A second of prefill is also taken from all the requests that come later, the more so the busier the fleet is. That
-// part goes by the fleet's mean speed, since the error in one rank's own can outweigh a small cache hit.
-double prefill_term(const Trial& trial, double work, const Fleet& fleet) {
-  constexpr double kWork = 12;
-  constexpr double kWorkPerRequest = 1.2;
-  return kWork * work + kWorkPerRequest * fleet.mean_load * fleet.mean_work_per_token * trial.fresh;
+// A second of prefill is taken from all the requests that come later, the more so the busier the fleet is. It goes by
+// the fleet's mean speed, since the error in one rank's own can outweigh a small cache hit or a short wait.
+double prefill_term(const Trial& trial, const Fleet& fleet) {
+  constexpr double kWork = 8;
+  constexpr double kWorkPerRequest = 1.8;
+  return (kWork + kWorkPerRequest * fleet.mean_load) * fleet.mean_work_per_token * trial.fresh;
 }
 
 // An idle prefill replica has nothing else to do. At one with a queue, the work delays every prompt that comes after.
@@ -65,22 +65,22 @@ double remote_prefill_term(const RemotePrefill& remote) {
   return remote.work * (1 + kWorkPerSecondQueued * remote.wait);
 }
 
-// The request's own wait behind other prompts, and its missing either target.
-double latency_term(const Trial& trial, double wait, double work) {
-  constexpr double kWait = 1;
+// The request's own time to its first token, and its missing either target.
+double latency_term(const Trial& trial, double first_token) {
+  constexpr double kFirstToken = 4;
   constexpr double kLateness = 0.42;
   constexpr double kMissedPace = 18;
   const config::Scheduling& settings = trial.conditions.settings;
-  const double late = std::max(0.0, trial.conditions.waited + wait + work - seconds(settings.ttft_target));
+  const double late = std::max(0.0, trial.conditions.waited + first_token - seconds(settings.ttft_target));
   // A request that is late has missed already, and leaves the quick ranks to others.
   const bool minds_pace = late == 0 && trial.rank.in_flight() > 0 && !trial.demand.is_prefill;
   const double slow = std::clamp(2 * pace_of(trial.rank) / pace_target(trial.rank, settings) - 1, 0.0, 1.0);
-  return kWait * wait + kLateness * late * late + (minds_pace ? kMissedPace * slow : 0);
+  return kFirstToken * first_token + kLateness * late * late + (minds_pace ? kMissedPace * slow : 0);
 }
 
 // It slows every step of the others for as long as both run, and they slow its own. Thinking makes that far longer.
 double decode_term(const Trial& trial) {
-  constexpr double kDecode = 0.7;
+  constexpr double kDecode = 1.2;
   constexpr double kRequest = 0.025;  // For replies so short that nothing else tells the ranks apart.
   const Rank& rank = trial.rank;
   if (trial.demand.is_prefill) return kRequest * rank.load();
@@ -180,14 +180,14 @@ std::optional<double> weigh(const Demand& demand, Option& option, const Fleet& f
   option.work = rank.timing().work(trial.fresh, cached);
   const double work = std::max(option.work, std::min(kLeastWorkPerToken * trial.fresh, kChunkSeconds));
   const double either_way = decode_term(trial) + cache_term(trial) + affinity_term(option, fleet, conditions);
-  option.cost = either_way + prefill_term(trial, work, fleet) + latency_term(trial, rank.work_ahead(), work);
+  option.cost = either_way + prefill_term(trial, fleet) + latency_term(trial, rank.work_ahead() + work);
 
   const double uncached = rank.prompt_tokens(demand) - rank.cached_tokens(demand, option.match);
   const double transfer = rank.timing().transfer(uncached);
   if (!demand.must_split && (!conditions.remote || work * uncached / trial.fresh < transfer)) return std::nullopt;
   const RemotePrefill remote = conditions.remote.value_or(RemotePrefill{});
-  return either_way + remote_prefill_term(remote) + transfer +
-         latency_term(trial, remote.wait + rank.work_ahead(), remote.work + transfer);
+  return either_way + remote_prefill_term(remote) +
+         latency_term(trial, remote.wait + remote.work + transfer + rank.work_ahead());
 }
 
 }  // namespace
@@ -214,7 +214,7 @@ Option& cheapest(const Demand& demand, std::span<Option> options, const Conditio
 
 bool is_worth_holding(const Option& best, std::span<const Option> options, const Conditions& conditions) {
   constexpr double kHoldStalls = 0.1;  // For each second of its own prefill.
-  constexpr double kHoldAhead = 0.015;
+  constexpr double kHoldAhead = 0.1;
   if (conditions.waited >= seconds(conditions.settings.hold) || !best.rank->reads_in_turn() || best.splits)
     return false;
   const double ahead = best.rank->work_ahead();

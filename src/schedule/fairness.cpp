@@ -18,13 +18,14 @@ constexpr size_t kManyRequests = 16;
 // Reserved replicas are meant to be idle nine tenths of the time.
 constexpr double kHeadroom = 10;
 constexpr double kMostSaturationForLow = 0.5;
+constexpr double kLineSeconds = 0.1;
 constexpr double kMillionths = 1e6;
 
 // A line at every replica is the first sign of a flood. By the time that they are full, nobody else gets through for
 // seconds.
 bool has_a_line(const Option& option) {
   const Rank& rank = *option.rank;
-  return rank.prefilling() >= 2 && rank.work_ahead() > kChunkSeconds && !rank.reads_at_once();
+  return rank.prefilling() >= 2 && rank.work_ahead() > kLineSeconds && !rank.reads_at_once();
 }
 
 }  // namespace
@@ -93,7 +94,7 @@ void Fairness::drop_if_inactive(ShareId id) {
 void Fairness::restrict_low(std::vector<Option>& options, const config::Scheduling& settings) const {
   const bool has_others = total_.count > 0;
   // By the square-root rule of queueing theory, a request seldom finds all of this many busy.
-  const double needed = has_others ? std::ceil(total_.usage + 2 * std::sqrt(total_.usage) + 1e-9) : 0;
+  const double needed = has_others ? std::ceil(total_.usage + 3 * std::sqrt(total_.usage) + 1e-9) : 0;
   options.resize(options.size() - std::min(static_cast<size_t>(needed), options.size() - 1));
   std::erase_if(options, [&](const Option& option) {
     return has_a_line(option) || saturation_of(*option.rank, settings) >= (has_others ? kMostSaturationForLow : 1);
