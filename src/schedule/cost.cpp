@@ -51,12 +51,18 @@ struct Trial {
   double fresh;  // The prompt's tokens that the rank lacks.
 };
 
+// Or the first rank to prove quick at short prompts would draw every new one, before the rest are ever measured.
+double at_least_usual(double work, const Trial& trial) {
+  constexpr double kLeastWorkPerToken = 22e-6;
+  return std::max(work, std::min(kLeastWorkPerToken * trial.fresh, kChunkSeconds));
+}
+
 // A second of prefill is taken from all the requests that come later, the more so the busier the fleet is. It goes by
 // the fleet's mean speed, since the error in one rank's own can outweigh a small cache hit or a short wait.
 double prefill_term(const Trial& trial, const Fleet& fleet) {
   constexpr double kWork = 8;
   constexpr double kWorkPerRequest = 1.8;
-  return (kWork + kWorkPerRequest * fleet.mean_load) * fleet.mean_work_per_token * trial.fresh;
+  return (kWork + kWorkPerRequest * fleet.mean_load) * at_least_usual(fleet.mean_work_per_token * trial.fresh, trial);
 }
 
 // An idle prefill replica has nothing else to do. At one with a queue, the work delays every prompt that comes after.
@@ -172,22 +178,25 @@ bool is_left_out(const Demand& demand, const Rank& rank, const Fleet& fleet, con
 
 // Sets all of the option but its stalled streams. Returns the cost if another replica read the prompt, where one could.
 std::optional<double> weigh(const Demand& demand, Option& option, const Fleet& fleet, const Conditions& conditions) {
-  // Or the first rank to prove quick at short prompts would draw every new one, before the rest are ever measured.
-  constexpr double kLeastWorkPerToken = 22e-6;
   const Rank& rank = *option.rank;
   const double cached = is_hot_spot(rank, fleet, conditions) ? 0 : rank.cached_tokens(demand, option.match);
   const Trial trial{demand, rank, conditions, std::max(1.0, rank.prompt_tokens(demand) - cached)};
   option.work = rank.timing().work(trial.fresh, cached);
-  const double work = std::max(option.work, std::min(kLeastWorkPerToken * trial.fresh, kChunkSeconds));
+  const double work = at_least_usual(option.work, trial);
   const double either_way = decode_term(trial) + cache_term(trial) + affinity_term(option, fleet, conditions);
   option.cost = either_way + prefill_term(trial, fleet) + latency_term(trial, rank.work_ahead() + work);
 
+  // A transfer is timed only when there is one, so a slow spell must not rule out all later ones.
+  constexpr double kAlwaysWorthWeighing = 0.05;
   const double uncached = rank.prompt_tokens(demand) - rank.cached_tokens(demand, option.match);
   const double transfer = rank.timing().transfer(uncached);
-  if (!demand.must_split && (!conditions.remote || work * uncached / trial.fresh < transfer)) return std::nullopt;
+  if (!demand.must_split &&
+      (!conditions.remote || work * uncached / trial.fresh < std::min(transfer, kAlwaysWorthWeighing)))
+    return std::nullopt;
   const RemotePrefill remote = conditions.remote.value_or(RemotePrefill{});
-  return either_way + remote_prefill_term(remote) +
-         latency_term(trial, remote.wait + remote.work + transfer + rank.work_ahead());
+  // Meanwhile this rank reads the prompts that it already has.
+  const double first_token = std::max(remote.wait + remote.work + transfer, rank.work_ahead());
+  return either_way + remote_prefill_term(remote) + latency_term(trial, first_token);
 }
 
 }  // namespace

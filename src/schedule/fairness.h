@@ -18,15 +18,15 @@ class Fairness {
   // The other functions are for a tenant with a request that has arrived and not ended.
   void arrived(const Demand& demand, double now);
   void placed(const Demand& demand, double fresh_tokens, double time);
-  void generated(ShareId share, double tokens);
-  void ended(ShareId share);
-  void set_waiting(ShareId share, int change);
+  void generated(ShareId id, double tokens);
+  void ended(ShareId id);
+  void set_waiting(ShareId id, int change);
 
-  [[nodiscard]] double served(ShareId share) const { return shares_.at(share).served; }
-  [[nodiscard]] size_t waiting(ShareId share) const { return shares_.at(share).waiting; }
+  [[nodiscard]] double served(ShareId id) const { return shares_.at(id).served; }
+  [[nodiscard]] size_t waiting(ShareId id) const { return shares_.at(id).waiting; }
 
   // Takes out the options that the tenant may not use now, which may be all.
-  void restrict(ShareId share, std::vector<Option>& options, const config::Scheduling& settings, double now);
+  void restrict(ShareId id, std::vector<Option>& options, const config::Scheduling& settings, double now);
 
  private:
   struct Share {
@@ -49,8 +49,8 @@ class Fairness {
   };
 
   void expire(double now);
-  void drop_if_inactive(ShareId share);
-  Total& total_of(ShareId share) { return priority_of(share) == config::Priority::kLow ? low_total_ : total_; }
+  void drop_if_inactive(ShareId id);
+  Total& total_of(ShareId id) { return priority_of(id) == config::Priority::kLow ? low_total_ : total_; }
   void restrict_low(std::vector<Option>& options, const config::Scheduling& settings) const;
 
   // Only active tenants have a share: those with an open request or a recent one. No request walks them all.

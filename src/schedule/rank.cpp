@@ -111,7 +111,9 @@ void Rank::end_remote_prefill(ActiveRequest& active, bool succeeded) {
 
 void Rank::first_token(ActiveRequest& active) {
   if (active.is_prefilled_elsewhere) {
-    timing_.learn_transfer(active.fresh, std::max(0.0, now_ - active.first_token));
+    // A wait for room or for other prompts would be taken for a slow link, and fewer splits would make both longer.
+    const bool had_no_wait = gauges_.occupancy < 0.8 && backlog_ == 0 && busy_ <= active.busy + kTellingWait;
+    if (had_no_wait) timing_.learn_transfer(active.fresh, std::max(0.0, now_ - active.first_token));
   } else if (due_.erase(active.ticket) > 0) {
     learn_from_first_token(active);
   } else {
