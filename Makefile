@@ -2,7 +2,7 @@
 .PHONY: build run demo deb train train-reasoning train-adapter lint format fuzz clean
 .PHONY: test test-cluster test-sanitized test-threads test-arm test-models test-vllm test-peers test-clients
 .PHONY: bench-encoder bench-kernels bench-text bench-guards bench-presidio bench-proxy bench-fleet bench-capacity
-.PHONY: bench-thinking
+.PHONY: bench-thinking bench-ledger
 
 PYTEST := .venv/bin/python -m pytest
 # These tests mostly wait, so three at a time suit even two cores.
@@ -87,7 +87,7 @@ test-vllm: build
 	$(PYTEST) tests/vllm
 
 test-peers: build
-	@scripts/setup.sh test peers
+	@scripts/setup.sh test litellm llama
 	$(PYTEST) tests/peers
 
 test-clients: build
@@ -133,6 +133,10 @@ bench-capacity: build
 bench-fleet: build
 	@scripts/setup.sh proxies
 	.venv-proxies/bin/python bench/fleet.py $(ARGS)
+
+bench-ledger: build
+	@scripts/setup.sh proxies litellm
+	.venv-proxies/bin/python bench/ledger.py $(ARGS)
 
 bench-proxy: build
 	@scripts/setup.sh proxies

@@ -43,7 +43,8 @@ function request()
   count = count + 1
   local parts = bodies[count % #bodies + 1]
   local mark = (tostring(count):gsub("%d", function(digit) return string.char(97 + digit) end))
-  return wrk.format("POST", nil, {["Content-Type"] = "application/json"}, parts[1] .. mark .. parts[2])
+  local headers = {["Content-Type"] = "application/json", Authorization = wrk.headers["Authorization"]}
+  return wrk.format("POST", nil, headers, parts[1] .. mark .. parts[2])
 end
 """
 
@@ -62,10 +63,10 @@ def conversations(texts: list[str], size: int) -> list[bytes]:
 
 
 @contextlib.contextmanager
-def wrk(port: int, bodies: list[bytes], seconds: int) -> Iterator[subprocess.Popen[str]]:
+def wrk(port: int, bodies: list[bytes], seconds: int, key: str = "") -> Iterator[subprocess.Popen[str]]:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "bodies").write_bytes(b"\n".join(bodies))
-        Path(folder, "script.lua").write_text(WRK_SCRIPT)
+        Path(folder, "script.lua").write_text(f'wrk.headers["Authorization"] = "Bearer {key}"' * bool(key) + WRK_SCRIPT)
         command = ["wrk", "-t1", "-c64", f"-d{seconds}s", "--timeout", "20s", "-s", "script.lua"]
         with subprocess.Popen(
             [*command, f"http://127.0.0.1:{port}{CHAT}"], cwd=folder, stdout=subprocess.PIPE, text=True

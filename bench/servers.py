@@ -45,9 +45,10 @@ def chat_body(text: str, **fields: Any) -> bytes:
     return json.dumps({"model": MODEL, "messages": [{"role": "user", "content": text}], **fields}).encode()
 
 
-def fetch(port: int, path: str, body: bytes | None = None) -> tuple[int, bytes]:
+def fetch(port: int, path: str, body: bytes | None = None, key: str = "") -> tuple[int, bytes]:
+    credentials = {"authorization": f"Bearer {key}"} if key else {}
     with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=120)) as connection:
-        connection.request("POST" if body else "GET", path, body, {"content-type": "application/json"})
+        connection.request("POST" if body else "GET", path, body, {"content-type": "application/json"} | credentials)
         reply = connection.getresponse()
         return reply.status, reply.read()
 
@@ -77,7 +78,7 @@ class Server:
 
 @contextlib.contextmanager
 def running(
-    port: int, command: Callable[[Path], Sequence[object]], admin_port: int = 0, model: str = MODEL
+    port: int, command: Callable[[Path], Sequence[object]], admin_port: int = 0, model: str = MODEL, key: str = ""
 ) -> Iterator[Server]:
     """Yields once the server is ready, or answers a chat request. `command` is given a folder for its files."""
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
@@ -89,7 +90,7 @@ def running(
                 with contextlib.suppress(OSError):
                     if admin_port and fetch(admin_port, "/readyz")[0] == 200:
                         break
-                    if not admin_port and fetch(port, CHAT, chat_body("Hi", model=model))[0] == 200:
+                    if not admin_port and fetch(port, CHAT, chat_body("Hi", model=model), key)[0] == 200:
                         break
                 if process.poll() is not None or time.monotonic() > deadline:
                     raise RuntimeError(f"{words[0]} did not start:\n{Path(log.name).read_text()[-2000:]}")

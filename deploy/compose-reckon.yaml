@@ -4,5 +4,6 @@ models:
 admin:
   tokens:
     - {name: operator, token: "${RECKON_ADMIN_TOKEN}", scope: operate}
+database: ${RECKON_DATABASE}
 state: /var/lib/reckon/state.json
 audit: {path: /var/lib/reckon/audit.jsonl, keep_days: 30}

@@ -7,11 +7,11 @@ from pathlib import Path
 LAYERS = [
     ["cli"],
     ["serve"],
-    ["admin", "sim", "learn"],
+    ["admin", "sim", "learn", "importers"],
     ["request"],
     ["analysis", "cluster"],
     ["reasoning", "guards", "tenants", "rules", "rollouts", "schedule"],
-    ["telemetry", "datasets"],
+    ["telemetry", "usage", "datasets"],
     ["classify", "fleet", "audit"],
     ["encoder", "api"],
     ["net", "hub", "store", "config"],

@@ -55,11 +55,13 @@ for group in "$@"; do
       apt_install ca-certificates ccache cmake g++ ninja-build pkg-config libboost1.81-dev libcli11-dev \
         libcurl4-openssl-dev liblzma-dev libre2-dev libspdlog-dev libssl-dev libutf8proc-dev libxxhash-dev \
         libyaml-cpp-dev libzstd-dev prometheus-cpp-dev zlib1g-dev libcjose-dev libjansson-dev libmpack-dev \
-        libzmq3-dev libhiredis-dev libnghttp2-dev libprotobuf-dev protobuf-compiler libjs-chart.js
+        libzmq3-dev libhiredis-dev libnghttp2-dev libprotobuf-dev protobuf-compiler libjs-chart.js libpq-dev \
+        libsqlite3-dev
       ;;
     test)
       apt_install chromium chromium-driver curl libgmock-dev libgtest-dev libsimde-dev libsimdjson-dev openssl
       apt_install_idle redis-server
+      apt_install_idle postgresql-15 postgresql
       python_environment .venv tests/requirements.txt
       ;;
     package) apt_install dpkg-dev file ;;
@@ -83,10 +85,8 @@ for group in "$@"; do
       conda_environment .tools/presidio python=3.11 pip spacy-model-en_core_web_lg
       .tools/presidio/bin/pip install -q -r bench/requirements-presidio.txt
       ;;
-    peers)
-      python_environment .venv-peers tests/peers/requirements.txt
-      conda_environment .tools/llama llama.cpp
-      ;;
+    litellm) python_environment .venv-peers tests/peers/requirements.txt ;;
+    llama) conda_environment .tools/llama llama.cpp ;;
     thinking)
       weights=.tools/thinking/SmolLM3-3B-int8
       [[ -f $weights/config.json ]] || .venv-vllm/bin/python scripts/quantize_int8.py HuggingFaceTB/SmolLM3-3B $weights

@@ -24,7 +24,7 @@ reckon_library(decision base)
 
 reckon_library(net base Boost::headers OpenSSL::SSL ZLIB::ZLIB PkgConfig::zstd PkgConfig::nghttp2)
 reckon_library(hub base CURL::libcurl)
-reckon_library(store json PkgConfig::hiredis OpenSSL::SSL)
+reckon_library(store json PkgConfig::hiredis OpenSSL::SSL PkgConfig::pq SQLite::SQLite3)
 reckon_library(config json yaml-cpp PkgConfig::re2)
 reckon_embed(config config/families.yaml)
 
@@ -37,13 +37,14 @@ reckon_library(fleet net api PkgConfig::zmq PkgConfig::mpack)
 
 reckon_library(audit config decision)
 reckon_library(telemetry audit net api PkgConfig::prometheus)
+reckon_library(usage store config decision)
 reckon_library(datasets classify)
 reckon_embed(datasets learn/reasoning_prompts.txt)
 reckon_embed(datasets learn/prompts.txt)
 
 reckon_library(reasoning classify fleet)
 reckon_library(guards classify api)
-reckon_library(tenants net api store PkgConfig::cjose)
+reckon_library(tenants net api usage PkgConfig::cjose)
 reckon_library(rules classify api)
 reckon_library(rollouts fleet audit store)
 reckon_library(schedule config)
@@ -57,6 +58,7 @@ reckon_library(admin request)
 reckon_embed(admin ${CHART_JS})
 reckon_library(sim net api schedule)
 reckon_library(learn analysis datasets)
+reckon_library(importers config)
 
 add_library(wire STATIC serve/envoy/wire.proto)
 protobuf_generate(TARGET wire)
@@ -65,7 +67,7 @@ target_link_libraries(wire PUBLIC protobuf::libprotobuf-lite)
 
 reckon_library(serve admin wire)
 
-reckon_library(cli serve sim learn)
+reckon_library(cli serve sim learn importers)
 
 add_executable(reckon cli/main.cpp)
 target_link_libraries(reckon PRIVATE cli CLI11::CLI11)

@@ -5,13 +5,15 @@ import { signInForm } from "./lib/sign-in.js";
 import { offerThemes } from "./lib/theme.js";
 import * as decisions from "./pages/decisions.js";
 import * as fleet from "./pages/fleet.js";
+import * as keys from "./pages/keys.js";
 import * as overview from "./pages/overview.js";
 import * as playground from "./pages/playground.js";
 import * as rollouts from "./pages/rollouts.js";
 import * as tenants from "./pages/tenants.js";
+import * as usage from "./pages/usage.js";
 
 const REFRESH_MS = 2000;
-const PAGES = new Map(Object.entries({ overview, fleet, tenants, rollouts, decisions, playground }));
+const PAGES = new Map(Object.entries({ overview, fleet, tenants, keys, usage, rollouts, decisions, playground }));
 
 /** @type {import("./lib/types.js").OpenPage | undefined} */
 let current;

@@ -119,6 +119,19 @@ groups:
         annotations:
           summary: Valkey cannot be reached, so the router's limits are local.
 
+      - alert: ReckonDatabaseDown
+        expr: reckon_database_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The database cannot be reached, so keys cannot be revoked, and usage waits in memory.
+
+      - alert: ReckonBudgetNearlySpent
+        expr: max by (job, tenant, key) (reckon_budget_used_ratio) > 0.8
+        labels: {severity: warning}
+        annotations:
+          summary: Over 80% of a budget is spent. Once all is, its requests get 429.
+
       - alert: ReckonReloadFailed
         expr: sum by (job, instance) (increase(reckon_config_reloads_total{result="failed"}[15m])) > 0
         labels: {severity: warning}

@@ -4,6 +4,7 @@
 #include "admin/dashboard.h"
 #include "admin/quality.h"
 #include "admin/rank_totals.h"
+#include "admin/tenants.h"
 #include "json/writer.h"
 
 namespace reckon::admin {
@@ -32,7 +33,11 @@ telemetry::ScrapeValues Admin::levels() {
                                  .encoder_ready = encoder_status(*snapshot) == "ready",
                                  .audit_failing = router_.audit.is_failing(),
                                  .store_up = status_().store_up,
-                                 .discovery_failing = status_().discovery_failing};
+                                 .discovery_failing = status_().discovery_failing,
+                                 .database_up = router_.database.is_up(),
+                                 .usage_waiting = router_.ledger.waiting_requests(),
+                                 .usage_lost = router_.ledger.lost_requests(),
+                                 .budgets = scrape_budgets(router_)};
   std::map<ReplicaId, std::string> groups;
   for (const fleet::Model& model : snapshot->catalog.models()) {
     for (const auto& [id, pool] : model.pools) groups.try_emplace(id, concat(model.name(), " ", pool));

@@ -2,6 +2,7 @@
 
 #include "admin/quality.h"
 #include "admin/rank_totals.h"
+#include "admin/tenants.h"
 #include "rollouts/assignment.h"
 
 namespace reckon::admin {
@@ -88,32 +89,6 @@ void fleet(Router& router, Writer& out) {
   });
 }
 
-void write_tenants(const config::Tenancy& tenancy, const telemetry::RecentActivity& activity, Writer& out) {
-  out.key("tenants").begin_array();
-  for (const std::string& name : tenancy.names()) {
-    out.begin_object().field("name", name);
-    activity.write_use(out.key("use"), name);
-    if (const config::Tenant* tenant = tenancy.named(name)) {
-      out.field("priority", config::kPriorityNames[static_cast<size_t>(tenant->priority)]);
-      out.field("weight", tenant->weight).key("limits").begin_object();
-      for (const auto& [key, limit] : {std::pair{"requests_per_minute", tenant->requests_per_minute},
-                                       {"tokens_per_minute", tenant->tokens_per_minute},
-                                       {"concurrency", tenant->concurrency}}) {
-        if (limit > 0) out.field(key, limit);
-      }
-      out.end_object();
-    }
-    out.end_object();
-  }
-  out.end_array();
-}
-
-void tenants(Router& router, Writer& out) {
-  const auto snapshot = router.snapshot();
-  router.metrics.show(
-      [&](const telemetry::RecentActivity& activity) { write_tenants(snapshot->config.tenancy, activity, out); });
-}
-
 void rollouts(Router& router, Writer& out) {
   const auto snapshot = router.snapshot();
   out.key("rollouts").begin_array();
@@ -165,7 +140,7 @@ constexpr View kViews[] = {
     {"overview", "Savings, and the last hour in periods of five seconds", overview},
     {"quality", "The accuracy that each tenant has lost on each model, and the tokens that this saved", write_quality},
     {"fleet", "Each replica's state, load and cache", fleet},
-    {"tenants", "Each tenant's use, limits and guard findings", tenants},
+    {"tenants", "Each tenant's use, limits and guard findings", write_tenants},
     {"rollouts", "Each rollout's weight, and how its canary compares with the other traffic", rollouts},
     {"drift", "System prompts and tool lists that keep changing, and so miss the cache", drift},
     {"decisions", "The last 500 decisions", decisions},

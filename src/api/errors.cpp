@@ -9,9 +9,11 @@ ErrorNames names_of(Fault fault) {
   switch (fault) {
     case Fault::kBadInput: return {400, "invalid_request", "invalid_request_error"};
     case Fault::kBlocked: return {400, "blocked_by_guard", "invalid_request_error"};
+    case Fault::kContextOverflow: return {400, "context_length_exceeded", "invalid_request_error"};
     case Fault::kBadKey: return {401, "invalid_api_key", "authentication_error"};
     case Fault::kForbidden: return {403, "forbidden", "permission_error"};
     case Fault::kOverLimit: return {429, "rate_limit_exceeded", "rate_limit_error"};
+    case Fault::kOverBudget: return {429, "insufficient_quota", "rate_limit_error"};
     case Fault::kNotFound: return {404, "not_found", "not_found_error"};
     case Fault::kWrongMethod: return {405, "method_not_allowed", "invalid_request_error"};
     case Fault::kTooSlow: return {408, "request_timeout", "invalid_request_error"};

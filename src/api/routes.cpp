@@ -58,18 +58,6 @@ std::optional<std::string_view> match_path(const Route& route, std::string_view 
   return plain || route.api == Api::kModels ? std::optional(id) : std::nullopt;
 }
 
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  for (size_t at = 0; at < text.size(); ++at) {
-    uint8_t byte = 0;
-    const bool escaped = text[at] == '%' && at + 2 < text.size() &&
-                         std::from_chars(&text[at + 1], &text[at + 1] + 2, byte, 16).ptr == &text[at + 1] + 2;
-    decoded += escaped ? static_cast<char>(byte) : text[at];
-    at += escaped ? 2 : 0;
-  }
-  return decoded;
-}
-
 }  // namespace
 
 Result<RouteMatch> match_route(std::string_view method, std::string_view target) {

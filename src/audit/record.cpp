@@ -69,6 +69,7 @@ void write_choices(json::Writer& line, const Decision& d) {
   };
   line.field("tenant", d.tenant_name).field("route", d.route);
   if (d.shadow) line.field("shadow", true);
+  text_if_any("key", d.key);
   text_if_any("priority", d.priority);
   text_if_any("config", d.config_version);
   text_if_any("rule", d.rule);

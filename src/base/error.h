@@ -13,9 +13,11 @@ namespace reckon {
 enum class Fault : uint8_t {
   kBadInput,
   kBlocked,
+  kContextOverflow,
   kBadKey,
   kForbidden,
   kOverLimit,
+  kOverBudget,
   kNotFound,
   kWrongMethod,
   kTooSlow,

@@ -86,4 +86,29 @@ std::string quote(std::string_view text) {
   return out + (at < text.size() ? "...\"" : "\"");
 }
 
+std::string percent_decoded(std::string_view text) {
+  std::string decoded;
+  for (size_t at = 0; at < text.size(); ++at) {
+    uint8_t byte = 0;
+    const bool escaped = text[at] == '%' && at + 2 < text.size() &&
+                         std::from_chars(&text[at + 1], &text[at + 1] + 2, byte, 16).ptr == &text[at + 1] + 2;
+    decoded += escaped ? static_cast<char>(byte) : text[at];
+    at += escaped ? 2 : 0;
+  }
+  return decoded;
+}
+
+bool matches_wildcard(std::string_view pattern, std::string_view text) {
+  const std::vector<std::string_view> parts = split(pattern, '*');
+  if (parts.size() <= 1) return pattern == text;
+  if (!text.starts_with(parts.front())) return false;
+  text.remove_prefix(parts.front().size());
+  for (const std::string_view part : std::span(parts).subspan(1, parts.size() - 2)) {
+    const size_t at = text.find(part);
+    if (at == std::string_view::npos) return false;
+    text.remove_prefix(at + part.size());
+  }
+  return text.ends_with(parts.back());
+}
+
 }  // namespace reckon

@@ -27,6 +27,9 @@ std::string lower(std::string_view text);
 std::string_view trim(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 
+std::string percent_decoded(std::string_view text);
+bool matches_wildcard(std::string_view pattern, std::string_view text);  // A * stands for any text.
+
 // Lower case, with spaces and hyphens as underscores: the form in which names that people type are compared.
 std::string fold_name(std::string_view name);
 

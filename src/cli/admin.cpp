@@ -1,11 +1,10 @@
 #include "admin/actions.h"
-#include "admin/api.h"
+#include "admin/resources.h"
 #include "admin/views.h"
 #include "base/file.h"
-#include "cli/commands.h"
-#include "json/document.h"
+#include "cli/admin_client.h"
+#include "json/splice.h"
 #include "json/writer.h"
-#include "net/fetch.h"
 
 namespace reckon::cli {
 namespace {
@@ -18,6 +17,50 @@ std::string request_of(const AdminOptions& options) {
   if (options.price) out.field("price", *options.price);
   if (options.weight) out.field("weight", *options.weight);
   return out.end_object().take();
+}
+
+void require_target(const AdminOptions& options) {
+  if (options.target.empty())
+    fail(Fault::kBadInput, options.what + " needs a target", "", "name the tenant, key, replica or rollout after it");
+}
+
+AdminCall call_for_resource(const admin::Resource& resource, const AdminOptions& options) {
+  AdminCall call{resource.method, std::string(resource.path)};
+  const size_t star = call.path.find('*');
+  if (star != std::string::npos || resource.method != "GET") require_target(options);
+  if (star != std::string::npos) call.path.replace(star, 1, percent_encoded(options.target));
+  if (resource.method == "GET" && star == std::string::npos) {
+    call.query = {{"tenant", options.target.empty() ? options.tenant : options.target},
+                  {"since", options.since},
+                  {"until", options.until},
+                  {"after", options.after}};
+  }
+  if (resource.method != "POST") return call;
+  const auto settings = json::Document::parse(options.settings);
+  if (!settings || !settings->root().is_object())
+    fail(Fault::kBadInput, "--settings is not a JSON object", "", R"(write it like '{"limits": {"concurrency": 4}}')");
+  json::Splice body(*settings);
+  if (star == std::string::npos) body.set(resource.path == "keys" ? "tenant" : "name", json::quoted(options.target));
+  if (!options.name.empty() && resource.path == "keys") body.set("name", json::quoted(options.name));
+  if (!options.expires.empty()) body.set("expires", json::quoted(options.expires));
+  if (options.grace) body.set("grace", concat(*options.grace));
+  call.body = body.text();
+  return call;
+}
+
+AdminCall call_for(const AdminOptions& options) {
+  std::vector<std::string> names;
+  for (const admin::View& view : admin::admin_views()) {
+    if (names.emplace_back(view.name) == options.what) return {"GET", options.what};
+  }
+  for (const admin::Resource& resource : admin::admin_resources()) {
+    if (names.emplace_back(resource.name) == options.what) return call_for_resource(resource, options);
+  }
+  for (const admin::Action& action : admin::admin_actions()) names.emplace_back(action.name);
+  if (std::ranges::count(names, options.what) == 0)
+    fail(Fault::kBadInput, "there is no view or action " + quote(options.what), "", suggest(options.what, names));
+  require_target(options);
+  return {"POST", options.what, {}, request_of(options)};
 }
 
 // A line for each item of a list, and for each other member.
@@ -35,49 +78,19 @@ std::string readable(json::Value reply) {
 std::string admin_help() {
   std::string help = "Views:\n";
   const auto add = [&](std::string_view name, std::string_view summary) {
-    append(help, "  ", name, std::string(13 - name.size(), ' '), summary, "\n");
+    append(help, "  ", name, std::string(15 - name.size(), ' '), summary, "\n");
   };
   for (const admin::View& view : admin::admin_views()) add(view.name, view.summary);
   help += "Actions:\n";
   for (const admin::Action& action : admin::admin_actions()) add(action.name, action.summary);
+  help += "Keys, tenants and records:\n";
+  for (const admin::Resource& resource : admin::admin_resources()) add(resource.name, resource.summary);
   return help;
 }
 
 int admin(const AdminOptions& options) {
-  std::vector<std::string> names;
-  for (const admin::View& view : admin::admin_views()) names.emplace_back(view.name);
-  const bool is_view = std::ranges::count(names, options.what) > 0;
-  for (const admin::Action& action : admin::admin_actions()) names.emplace_back(action.name);
-  if (std::ranges::count(names, options.what) == 0)
-    fail(Fault::kBadInput, "there is no view or action " + quote(options.what), "", suggest(options.what, names));
-  if (!is_view && options.target.empty())
-    fail(Fault::kBadInput, options.what + " needs a target", "", "name the tenant, replica or rollout after it");
-  const Result<HostPort> address = parse_host_port(options.address);
-  const Url url = address ? Url{.address = *address} : parse_url(options.address).or_throw();
-  if (!url.tls && !options.ca_file.empty())
-    fail(Fault::kBadInput, "--ca-file is given, but --admin has no TLS", "", "write --admin like https://HOST:PORT");
-  net::FetchRequest wanted{url,
-                           url.tls ? net::make_client_tls(options.ca_file) : nullptr,
-                           is_view ? "GET" : "POST",
-                           concat(admin::kAdminApi, options.what),
-                           {"content-type", "application/json"},
-                           is_view ? "" : request_of(options),
-                           10min};
-  if (const std::string token = environment("RECKON_ADMIN_TOKEN"); !token.empty())
-    wanted.headers.add("authorization", "Bearer " + token);
-  const net::FetchResult reply = net::fetch_now(wanted);
-  const auto document = json::Document::parse(reply.body);
-  if (reply.status != 200 || !document) {
-    // The router's own message has its remedy.
-    const std::string message = document ? document->root()["error"]["message"].string() : "";
-    std::string remedy = message.empty() ? "check that --admin is the router's admin port" : "";
-    if (reply.status == 401 || reply.status == 403) remedy = "check RECKON_ADMIN_TOKEN";
-    if (reply.status == 0)
-      remedy = "check --admin; a port with TLS needs https://HOST:PORT, and --ca-file for a private authority";
-    fail(Fault::kUpstream, concat("`reckon admin ", options.what, "` failed"),
-         message.empty() ? reply.problem() : message, remedy);
-  }
-  File::append_to("-").write(options.json ? reply.body + "\n" : readable(document->root()));
+  const std::string reply = ask_admin(options.port, "admin " + options.what, call_for(options));
+  File::append_to("-").write(options.json ? reply + "\n" : readable(json::Document::parse(reply).or_throw().root()));
   return 0;
 }
 

@@ -41,11 +41,36 @@ struct AuditOptions {
 };
 int audit(const AuditOptions& options);
 
+struct AdminPort {
+  std::string address = "127.0.0.1:8801";
+  std::string ca_file;
+};
+
+struct UsageOptions {
+  AdminPort port;
+  std::string by = "tenant";
+  std::string since;
+  std::string until;
+  std::string tenant;
+  bool csv = false;
+  bool json = false;
+};
+int usage(const UsageOptions& options);
+
+struct ImportOptions {
+  std::string file;
+};
+int import_config(const ImportOptions& options);
+
 struct AdminOptions {
   std::string what;
   std::string target;
-  std::string address = "127.0.0.1:8801";
-  std::string ca_file;
+  AdminPort port;
+  std::string name;
+  std::string expires;
+  std::optional<size_t> grace;
+  std::string settings = "{}";
+  std::string after;
   std::optional<double> weight;
   std::string tenant;
   std::string model;
@@ -113,6 +138,9 @@ int calibrate(const CalibrateOptions& options);
 struct ExplainOptions {
   std::optional<std::string> text;
   std::string request;
+  std::string request_id;
+  std::string audit;
+  AdminPort port;
   std::string route = "/v1/chat/completions";
   std::string model = "auto";
   std::vector<std::string> headers;

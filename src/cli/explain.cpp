@@ -1,5 +1,6 @@
+#include "admin/past_request.h"
 #include "base/text_file.h"
-#include "cli/commands.h"
+#include "cli/admin_client.h"
 #include "request/dry_run.h"
 
 namespace reckon::cli {
@@ -53,11 +54,26 @@ std::string readable(const std::string& explanation) {
   return concat(out, "The replica gets\n  ", root["body"].string(), "\n");
 }
 
+int explain_past(const ExplainOptions& options) {
+  const std::string log =
+      options.audit.empty() && !options.config.empty() ? config::load(options.config).audit.path : options.audit;
+  const std::string found =
+      log.empty() ? ask_admin(options.port, "explain", {"GET", "requests/" + percent_encoded(options.request_id)})
+                  : admin::explain_from_log(log, options.request_id);
+  const json::Document document = json::Document::parse(found).or_throw();
+  std::string text;
+  for (const json::Value part : document.root()["explanation"].items()) append(text, part.string(), "\n");
+  File::append_to("-").write(options.json ? found + "\n" : text);
+  return 0;
+}
+
 }  // namespace
 
 int explain(const ExplainOptions& options) {
+  if (!options.request_id.empty()) return explain_past(options);
   if (!options.text && options.request.empty())
-    fail(Fault::kBadInput, "there is nothing to explain", "", "pass a text in quotes, or --request FILE");
+    fail(Fault::kBadInput, "there is nothing to explain", "",
+         "pass a text in quotes, --request FILE or --request-id ID");
   net::Head head{.method = "POST", .target = options.route};
   for (const std::string& header : options.headers) {
     const size_t colon = header.find(':');

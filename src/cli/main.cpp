@@ -154,13 +154,28 @@ void add_calibrate(CLI::App& app, CalibrateOptions& options, int& exit_code) {
   command.callback([&] { exit_code = calibrate(options); });
 }
 
+void add_admin_port(CLI::App& command, AdminPort& port) {
+  command
+      .add_option("--admin", port.address,
+                  "The router's admin port, or its https:// URL; RECKON_ADMIN_TOKEN is the token")
+      ->capture_default_str();
+  command.add_option("--ca-file", port.ca_file, "The authorities to trust for https://, in place of the system's");
+}
+
 void add_explain(CLI::App& app, ExplainOptions& options, int& exit_code) {
-  CLI::App& command =
-      *app.add_subcommand("explain", "Show what would be done with a request, and why, without sending it");
+  CLI::App& command = *app.add_subcommand(
+      "explain", "Show what would be done with a request, or what was done with a past one, and why");
   CLI::Option* text = command.add_option_function<std::string>(
       "text", [&](const std::string& given) { options.text = given; }, "A user's message");
   command.add_option("--request", options.request, "A file with a whole JSON body; - is standard input")
       ->excludes(text);
+  CLI::Option* past =
+      command.add_option("--request-id,--id", options.request_id, "A past request's x-request-id")->excludes(text);
+  command
+      .add_option("--audit", options.audit,
+                  "The log to find it in (default: the configured one, or else ask the router)")
+      ->needs(past);
+  add_admin_port(command, options.port);
   command.add_option("--route", options.route, "The body's route")->capture_default_str();
   command.add_option("--model", options.model, "The model that the message asks for")->capture_default_str();
   command.add_option("--header", options.headers, "\"name: value\"; repeatable")->allow_extra_args(false);
@@ -275,14 +290,19 @@ void add_audit(CLI::App& app, AuditOptions& options, int& exit_code) {
 }
 
 void add_admin(CLI::App& app, AdminOptions& options, int& exit_code) {
-  CLI::App& command = *app.add_subcommand("admin", "Look at a running router, or act on a tenant, replica or rollout");
+  CLI::App& command =
+      *app.add_subcommand("admin", "Look at a running router, or act on a tenant, key, replica or rollout");
   command.add_option("what", options.what, "A view or an action")->required();
   command.add_option("target", options.target, "What to act on");
-  command
-      .add_option("--admin", options.address,
-                  "The router's admin port, or its https:// URL; RECKON_ADMIN_TOKEN is the token")
-      ->capture_default_str();
-  command.add_option("--ca-file", options.ca_file, "The authorities to trust for https://, in place of the system's");
+  add_admin_port(command, options.port);
+  command.add_option("--name", options.name, "For create-key: what the key is for");
+  command.add_option("--expires", options.expires, "For create-key and expire-key: a time, like 2027-03-04T10:15:00Z");
+  command.add_option_function<size_t>(
+      "--grace", [&](size_t grace) { options.grace = grace; },
+      "For rotate-key: the seconds for which the old key still works");
+  command.add_option("--settings", options.settings,
+                     "For create-key and set-tenant: JSON with `models`, `limits` and so on");
+  command.add_option("--after", options.after, "For keys: the `after` of the page before");
   command.add_option_function<double>("--weight", [&](double weight) { options.weight = weight; }, "From 0 to 1");
   command.add_option("--tenant", options.tenant, "For explain: whose request it is");
   command.add_option("--model", options.model, "For explain: the model that the request names");
@@ -292,6 +312,27 @@ void add_admin(CLI::App& app, AdminOptions& options, int& exit_code) {
   add_json(command, options.json);
   command.footer(admin_help() + "\nExample: reckon admin rollback new-prompt");
   command.callback([&] { exit_code = admin(options); });
+}
+
+void add_usage(CLI::App& app, UsageOptions& options, int& exit_code) {
+  CLI::App& command = *app.add_subcommand("usage", "Print the requests, tokens and cost that a router has recorded");
+  command.add_option("--by", options.by, "Some of tenant, key, model and day, with commas")->capture_default_str();
+  command.add_option("--since", options.since, "The first day, in UTC, like 2026-03-01");
+  command.add_option("--until", options.until, "The last day");
+  command.add_option("--tenant", options.tenant, "Only this tenant's");
+  add_admin_port(command, options.port);
+  add_json(command, options.json);
+  command.add_flag("--csv", options.csv, "Print the results as CSV")->excludes("--json");
+  command.footer("Example: reckon usage --by tenant,model --since 2026-03-01 --csv > march.csv");
+  command.callback([&] { exit_code = usage(options); });
+}
+
+void add_import(CLI::App& app, ImportOptions& options, int& exit_code) {
+  CLI::App& command =
+      *app.add_subcommand("import", "Print a Reckon configuration for one of LiteLLM or vLLM's Semantic Router");
+  command.add_option("file", options.file, "Its YAML file; - is standard input")->required();
+  command.footer("Example: reckon import litellm.yaml > reckon.yaml");
+  command.callback([&] { exit_code = import_config(options); });
 }
 
 Manual describe(const CLI::App& app) {
@@ -351,6 +392,10 @@ int run(int argc, char** argv) {
   add_audit(app, audit_options, exit_code);
   AdminOptions admin_options;
   add_admin(app, admin_options, exit_code);
+  UsageOptions usage_options;
+  add_usage(app, usage_options, exit_code);
+  ImportOptions import_options;
+  add_import(app, import_options, exit_code);
   std::string shell;
   add_manuals(app, shell);
   try {

@@ -88,7 +88,7 @@ std::string PeerSync::own_report() {
   out.begin_object().field("round", ++rounds_).key("use").begin_object();
   const auto config = local_.config();
   for (const config::Tenant& tenant : config->tenancy.tenants) {
-    const Use use = local_.quotas.own_use(tenant, Clock::now());
+    const Use use = local_.quotas.own_use(tenant.quota, Clock::now());
     if (use.requests == 0) continue;
     out.array(tenant.name, std::array{use.requests, use.tokens, static_cast<double>(use.open), use.spent_requests,
                                       use.spent_tokens});
@@ -156,7 +156,7 @@ void PeerSync::take_reports() {
   const auto config = local_.config();
   for (const config::Tenant& tenant : config->tenancy.tenants) {
     const auto own = news.find(tenant.name);
-    local_.quotas.take_others_use(tenant, own != news.end() ? own->second : Use(), is_up_ ? alive : 0, now);
+    local_.quotas.take_others_use(tenant.quota, own != news.end() ? own->second : Use(), is_up_ ? alive : 0, now);
   }
   local_.dispatcher.with([&](schedule::Scheduler& scheduler) { scheduler.take_others_load(loads); });
 }

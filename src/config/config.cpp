@@ -33,14 +33,9 @@ void read_address(const Node& node, HostPort& address) {
 
 // A model without a name stands for whatever its replicas list, so then any name may turn out right.
 void check_names(const Config& config) {
-  std::vector<std::string> models;
-  std::vector<std::string> pools;
-  for (const Model& model : config.models) {
-    models.push_back(model.name);
-    pools.insert(pools.end(), model.pools.begin(), model.pools.end());
-    for (const Source& source : model.sources) pools.push_back(source.pool);
-    if (model.has_prefill()) pools.emplace_back(kPrefillPool);
-  }
+  std::vector<std::string> models(config.models.size());
+  std::ranges::transform(config.models, models.begin(), &Model::name);
+  const std::vector<std::string> pools = pools_of(config.models);
   const auto check_model = [&](const Mention& model) {
     const bool is_exact =
         model.place.empty() || std::ranges::count(models, model.name) + std::ranges::count(models, "") > 0;
@@ -103,6 +98,23 @@ void read_store(const Node& node, const fs::path& folder, SharedStore& store) {
     node.reject("it has only one of `certificate` and `key`", "give both");
   if (!store.uses_tls && !(store.ca_file.empty() && store.certificate.empty()))
     node["address"].reject("certificates are given, but this address has no TLS", "write it like valkeys://HOST:PORT");
+}
+
+// No complaint repeats a URL, which may hold a password.
+void read_database(const Node& node, const fs::path& folder, Config& config) {
+  const auto has_budget = [](const Tenant& tenant) { return tenant.quota.budget.has_value(); };
+  Database& database = config.database;
+  database.is_needed = node.is_set() || std::ranges::any_of(config.tenancy.tenants, has_budget);
+  database.location =
+      node.is_set() ? node.text() : fs::path(config.state_path).replace_filename(database.location).string();
+  const size_t scheme_end = database.location.find("://");
+  if (!node.is_set()) return;
+  if (scheme_end == std::string::npos && !database.location.empty()) return read_path(node, folder, database.location);
+  const std::string scheme = lower(database.location.substr(0, scheme_end));
+  if (scheme != "postgresql" && scheme != "postgres")
+    node.reject("this is neither a file nor a URL of PostgreSQL",
+                "write reckon.db, or postgresql://USER:PASSWORD@HOST/NAME");
+  database.location.replace(0, scheme_end, scheme);
 }
 
 // Whether a further port takes the traffic port's certificate.
@@ -243,11 +255,11 @@ Config parse(const std::string& text, const std::string& path) {
   if (version > kFormatVersion) {
     root["version"].reject(concat("this Reckon reads configurations up to version ", kFormatVersion), "upgrade Reckon");
   }
-  root.allow({"version",   "listen",     "admin",          "threads",   "tls",           "models",   "families",
-              "reasoning", "classifier", "signals",        "guards",    "scheduling",    "retries",  "health",
-              "limits",    "timeouts",   "ask_for_usage",  "secret",    "tenants",       "audit",    "servers",
-              "rules",     "categories", "shadow",         "identity",  "require_salts", "prompts",  "rollouts",
-              "state",     "ext_proc",   "vsr_compatible", "discovery", "valkey",        "telemetry"});
+  root.allow({"version",   "listen",     "admin",          "threads",   "tls",           "models",    "families",
+              "reasoning", "classifier", "signals",        "guards",    "scheduling",    "retries",   "health",
+              "limits",    "timeouts",   "ask_for_usage",  "secret",    "tenants",       "audit",     "servers",
+              "rules",     "categories", "shadow",         "identity",  "require_salts", "prompts",   "rollouts",
+              "state",     "ext_proc",   "vsr_compatible", "discovery", "valkey",        "telemetry", "database"});
 
   const fs::path folder = fs::path(path).parent_path();
   Config config;
@@ -289,6 +301,7 @@ Config parse(const std::string& text, const std::string& path) {
   read_audit(root["audit"], folder, config.audit);
   read_path(root["state"], folder, config.state_path);
   config.names_state_path = root["state"].is_set();
+  read_database(root["database"], folder, config);
   read_neighbours(root, folder, config);
   return config;
 }

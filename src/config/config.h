@@ -94,6 +94,11 @@ struct SharedStore {
   bool operator==(const SharedStore&) const = default;
 };
 
+struct Database {
+  std::string location = "reckon.db";  // A file, or a postgresql:// URL.
+  bool is_needed = false;              // Otherwise the file is made only when an operator stores something.
+};
+
 struct Telemetry {
   bool logs_json = false;
   std::optional<Url> otlp;
@@ -108,6 +113,7 @@ struct Config {
   std::vector<Rollout> rollouts;
   std::string state_path = "reckon-state.json";
   bool names_state_path = false;
+  Database database;
   Envoy envoy;
   bool mimics_vsr = false;
   Kubernetes kubernetes;

@@ -36,8 +36,8 @@ std::shared_ptr<const RE2> read_match(const Node& node) {
 }
 
 void read_row(const Node& node, Family& family) {
-  node.allow(
-      {"name", "match", "off", "tiers", "on", "flip", "default", "plain_prompts_only", "restricts_sampling", "marks"});
+  node.allow({"name", "match", "off", "tiers", "on", "flip", "default", "plain_prompts_only", "restricts_sampling",
+              "one_system_message", "marks"});
   family.levels = {read_switch(node["off"])};
   for (const Node& tier : node["tiers"].items()) family.levels.push_back(read_switch(tier));
   family.levels.push_back(read_switch(node["on"]));
@@ -50,6 +50,7 @@ void read_row(const Node& node, Family& family) {
   node["default"].read(family.thinks_by_default);
   node["plain_prompts_only"].read(family.plain_prompts_only);
   node["restricts_sampling"].read(family.restricts_sampling);
+  node["one_system_message"].read(family.takes_one_system_message);
   if (family.has_switch()) {
     family.off_mark = family.levels.front().system;
     family.on_mark = family.levels.back().system;

@@ -32,9 +32,10 @@ struct Family {
   std::vector<Switch> levels;             // Off, any tiers, and on. Empty if it has no switch.
   bool flips_head = false;                // A change of level loses the conversation's cache.
   bool thinks_by_default = true;
-  bool plain_prompts_only = false;  // Its template ignores the switch beside a system prompt, tools or documents.
-  bool restricts_sampling = false;  // Thinking rules out changed sampling settings and a forced tool.
-  std::string off_mark;             // Words with which a prompt itself switches thinking. Empty if there are none.
+  bool plain_prompts_only = false;        // Its template ignores the switch beside a system prompt, tools or documents.
+  bool restricts_sampling = false;        // Thinking rules out changed sampling settings and a forced tool.
+  bool takes_one_system_message = false;  // Its template refuses any that is not the first message.
+  std::string off_mark;  // Words with which a prompt itself switches thinking. Empty if there are none.
   std::string on_mark;
 
   [[nodiscard]] bool has_switch() const { return !levels.empty(); }

@@ -11,23 +11,27 @@ families:
   # Its template raises an error for `enable_thinking: false`, so off is its lowest effort.
   - name: qwen3.8-2.4t
     match: 'qwen-?3\.8.*2\.4t'
+    one_system_message: true
     flip: head
     off: {effort: low}
     tiers: [{effort: medium}]
     on: {effort: xhigh}
   - name: qwen3.8
     match: 'qwen-?3\.8'
+    one_system_message: true
     flip: head
     off: {kwargs: {enable_thinking: false}}
     tiers: [{kwargs: {enable_thinking: true}, effort: medium}]
     on: {kwargs: {enable_thinking: true}, effort: xhigh}
   - name: qwen3.5-0.8b
     match: 'qwen-?3\.5[-:_]0\.8b'
+    one_system_message: true
     default: off
     off: {kwargs: {enable_thinking: false}}
     on: {kwargs: {enable_thinking: true}}
   - name: qwen3.5
     match: 'qwen-?3\.[5-9]'
+    one_system_message: true
     off: {kwargs: {enable_thinking: false}}
     on: {kwargs: {enable_thinking: true}}
   - name: qwen3
@@ -37,6 +41,7 @@ families:
     on: {kwargs: {enable_thinking: true}}
   - name: qwen4
     match: 'qwen-?4'
+    one_system_message: true
     flip: head
     off: {kwargs: {enable_thinking: false}}
     tiers: [{kwargs: {enable_thinking: true}, effort: low}]

@@ -24,9 +24,20 @@ void read_replicas(const Node& list, std::string_view pool, Model& model, bool i
   }
 }
 
+Prices read_prices(const Node& node) {
+  constexpr double kHighestPrice = 1e6;
+  node.allow({"input", "cached", "output"});
+  Prices prices;
+  node["input"].read(prices.input, 0, kHighestPrice);
+  prices.cached = prices.input;
+  node["cached"].read(prices.cached, 0, kHighestPrice);
+  node["output"].read(prices.output, 0, kHighestPrice);
+  return prices;
+}
+
 Model read_model(const Node& node, const Families& families, const Servers& servers) {
   node.allow({"name", "family", "server", "replicas", "pools", "api_key", "fallback", "context", "tools", "images",
-              "budget", "compare", "kv_events", "prefill", "bootstrap_port"});
+              "budget", "compare", "kv_events", "prefill", "bootstrap_port", "aliases", "apis", "cost"});
   Model model;
   node["name"].read(model.name);
   if (model.name == kAutoModel)
@@ -47,6 +58,10 @@ Model read_model(const Node& node, const Families& families, const Servers& serv
   node["bootstrap_port"].read(model.bootstrap_port, 1, UINT16_MAX);
   node["api_key"].read(model.api_key);
   node["fallback"].read(model.fallback);
+  for (const Node& alias : node["aliases"].items()) model.aliases.push_back(lower(alias.text()));
+  const std::vector<std::string> apis{"chat", "responses", "messages"};
+  for (const Node& api : node["apis"].items()) model.apis.push_back(apis[api.choice(apis)]);
+  model.prices = read_prices(node["cost"]);
   return model;
 }
 
@@ -81,6 +96,16 @@ Result<bool> Model::add_replica(std::string_view text, std::string_view pool, bo
   sources.push_back(
       {scheme == "dns+" ? Source::Kind::kDns : Source::Kind::kKubernetes, *url, std::string(pool), is_prefill});
   return true;
+}
+
+std::vector<std::string> pools_of(const std::vector<Model>& models) {
+  std::vector<std::string> pools;
+  for (const Model& model : models) {
+    pools.insert(pools.end(), model.pools.begin(), model.pools.end());
+    for (const Source& source : model.sources) pools.push_back(source.pool);
+    if (model.has_prefill()) pools.emplace_back(kPrefillPool);
+  }
+  return pools;
 }
 
 std::vector<Model> read_models(const Node& list, const Families& families, const Servers& servers) {

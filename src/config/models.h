@@ -30,6 +30,13 @@ struct Source {
   [[nodiscard]] std::string text() const { return (kind == Kind::kDns ? "dns+" : "k8s+") + url.text(); }
 };
 
+// For a million tokens, in any one currency.
+struct Prices {
+  double input = 0;
+  double cached = 0;
+  double output = 0;
+};
+
 struct Model {
   std::string name;    // Empty: whatever the replicas say that they serve.
   std::string family;  // Empty: detected from the name.
@@ -45,8 +52,11 @@ struct Model {
   bool sets_budget = false;
   std::optional<bool> compares;  // Unset: yes, unless it is hosted.
   KvEvents kv_events;
-  std::vector<Url> prefill;      // Replicas that only read prompts, for the others to decode.
-  size_t bootstrap_port = 8998;  // Of those, on SGLang.
+  std::vector<Url> prefill;          // Replicas that only read prompts, for the others to decode.
+  size_t bootstrap_port = 8998;      // Of those, on SGLang.
+  std::vector<std::string> aliases;  // In lower case.
+  std::vector<std::string> apis;     // Those that its replicas speak. Empty: all.
+  Prices prices;
 
   [[nodiscard]] std::vector<Url> all_replicas() const;
   [[nodiscard]] bool has_prefill() const;
@@ -55,6 +65,8 @@ struct Model {
   Result<bool> add_replica(std::string_view text, std::string_view pool, bool is_prefill = false);
   bool add_replica(const Url& url, std::string_view pool, bool is_prefill = false);
 };
+
+std::vector<std::string> pools_of(const std::vector<Model>& models);
 
 std::vector<Model> read_models(const Node& list, const Families& families,
                                const Servers& servers);  // Throws a Failure.

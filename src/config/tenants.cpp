@@ -12,31 +12,8 @@
 namespace reckon::config {
 namespace {
 
-constexpr size_t kMostTenants = 10'000;
-constexpr size_t kHighestLimit = 1'000'000'000'000;
 constexpr size_t kIndexedDigits = 4;
 constexpr size_t kSafeSecretBytes = 16;
-
-Tenant read_tenant(const Node& node) {
-  node.allow({"name", "api_keys", "group", "scope", "weight", "priority", "models", "pools", "limits"});
-  const std::string name = node.require("name", "add a name").text();
-  if (name.empty() || name == "anonymous") node["name"].reject("this name is reserved", "choose another");
-  Tenant tenant{name, TenantId{static_cast<uint32_t>(hash64(name)) | 1}};
-  node["group"].read(tenant.group);
-  if (node["scope"].is_set())
-    tenant.scope = static_cast<SaltScope>(node["scope"].choice({"tenant", "user", "workflow"}));
-  node["weight"].read(tenant.weight, 0.001, 1000);
-  if (node["priority"].is_set())
-    tenant.priority = static_cast<Priority>(node["priority"].choice({kPriorityNames.begin(), kPriorityNames.end()}));
-  for (const Node& model : node["models"].items()) tenant.models.push_back({model.text(), model.place()});
-  for (const Node& pool : node["pools"].items()) tenant.pools.push_back({pool.text(), pool.place()});
-  const Node& limits = node["limits"];
-  limits.allow({"requests_per_minute", "tokens_per_minute", "concurrency"});
-  limits["requests_per_minute"].read(tenant.requests_per_minute, 1, kHighestLimit);
-  limits["tokens_per_minute"].read(tenant.tokens_per_minute, 1, kHighestLimit);
-  limits["concurrency"].read(tenant.concurrency, 1, kHighestLimit);
-  return tenant;
-}
 
 void read_identity(const Node& node, const std::string& folder, Tenancy& tenancy) {
   node.allow({"jwt", "proxy"});
@@ -99,6 +76,30 @@ std::vector<std::string> Tenancy::names() const {
   return all;
 }
 
+void Tenancy::index_tenants() {
+  by_name.clear();
+  for (size_t i = 0; i < tenants.size(); ++i) by_name[tenants[i].name] = i;
+  has_priorities =
+      std::ranges::any_of(tenants, [](const Tenant& tenant) { return tenant.priority != Priority::kNormal; });
+}
+
+Tenant read_tenant(const Node& node) {
+  node.allow({"name", "api_keys", "group", "scope", "weight", "priority", "models", "pools", "limits"});
+  const std::string name = node.require("name", "add a name").text();
+  if (name.empty() || name == "anonymous") node["name"].reject("this name is reserved", "choose another");
+  Tenant tenant{name, TenantId{static_cast<uint32_t>(hash64(name)) | 1}};
+  node["group"].read(tenant.group);
+  if (node["scope"].is_set())
+    tenant.scope = static_cast<SaltScope>(node["scope"].choice({"tenant", "user", "workflow"}));
+  node["weight"].read(tenant.weight, 0.001, 1000);
+  if (node["priority"].is_set())
+    tenant.priority = static_cast<Priority>(node["priority"].choice({kPriorityNames.begin(), kPriorityNames.end()}));
+  for (const Node& model : node["models"].items()) tenant.models.push_back({model.text(), model.place()});
+  for (const Node& pool : node["pools"].items()) tenant.pools.push_back({pool.text(), pool.place()});
+  tenant.quota = read_quota(node["limits"], tenant_holder(name));
+  return tenant;
+}
+
 Tenancy read_tenancy(const Node& root, const std::string& folder) {
   Tenancy tenancy;
   root["secret"].read(tenancy.secret);
@@ -111,10 +112,9 @@ Tenancy read_tenancy(const Node& root, const std::string& folder) {
       node["name"].reject("this name, or one with the same hash, is used already", "change it");
     if (ids.size() > kMostTenants)
       node.reject(concat("there are over ", kMostTenants, " tenants"), "use `scope: user` for a tenant's users");
-    tenancy.by_name[tenant.name] = ids.size() - 1;
     for (const Node& key : node["api_keys"].items()) tenancy.keys.add(key, ids.size() - 1);
   }
-  if (ids.empty() && root["identity"].is_set())
+  if (ids.empty() && root["identity"].is_set() && !(root["database"].is_set() && root["secret"].is_set()))
     root["identity"].reject("there are no tenants for it to name", "list them under `tenants`");
   if (ids.empty() &&
       std::ranges::any_of(root.members(), [](const Node& node) { return fold_name(node.key()) == "tenants"; }))
@@ -125,8 +125,7 @@ Tenancy read_tenancy(const Node& root, const std::string& folder) {
                            "add `secret: ${RECKON_SECRET}`, made with: openssl rand -hex 32");
   if (tenancy.secret.size() < kSafeSecretBytes)
     log::warn("the secret is short enough to guess; make one with: openssl rand -hex 32");
-  tenancy.has_priorities =
-      std::ranges::any_of(tenancy.tenants, [](const Tenant& tenant) { return tenant.priority != Priority::kNormal; });
+  tenancy.index_tenants();
   return tenancy;
 }
 

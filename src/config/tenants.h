@@ -5,10 +5,13 @@
 
 #include "base/ids.h"
 #include "base/network.h"
+#include "config/quota.h"
 #include "config/reasoning.h"
 #include "config/scheduling.h"
 
 namespace reckon::config {
+
+constexpr size_t kMostTenants = 10'000;
 
 enum class SaltScope : uint8_t { kTenant, kUser, kWorkflow };
 
@@ -20,11 +23,13 @@ struct Tenant {
   double weight = 1;
   std::vector<Mention> models;  // Empty: all.
   std::vector<Mention> pools;
-  size_t requests_per_minute = 0;  // 0: no limit.
-  size_t tokens_per_minute = 0;
-  size_t concurrency = 0;
+  Quota quota;
   Priority priority = Priority::kNormal;
+  // Of one from the database. It is new each time that the name is added, so that nothing of an earlier tenant is
+  // found.
+  std::string nonce{};
 
+  [[nodiscard]] bool is_stored() const { return !nonce.empty(); }
   // What its salts are made for. A tenant and a group of one name stay apart.
   [[nodiscard]] std::string cache_owner() const { return group.empty() ? "tenant/" + name : "group/" + group; }
 };
@@ -63,8 +68,11 @@ struct Tenancy {
   Jwt jwt;
   TrustedProxy proxy;
   bool requires_salts = false;
-  bool has_priorities = false;  // Some tenant's is not normal.
+  bool has_priorities = false;   // Some tenant's is not normal.
+  bool needs_keys = false;       // Even while there are no tenants.
+  uint64_t stored_revision = 0;  // Of the database's tenants that are among these.
 
+  void index_tenants();
   [[nodiscard]] const Tenant* named(const std::string& name) const;
   [[nodiscard]] std::vector<std::string> names() const;
 };
@@ -79,7 +87,8 @@ struct Admin {
   KeyTable keys;
 };
 
-// Both throw a Failure.
+// These throw a Failure.
+Tenant read_tenant(const Node& node);
 Tenancy read_tenancy(const Node& root, const std::string& folder);
 Admin read_admin_tokens(const Node& list);
 

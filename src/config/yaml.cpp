@@ -23,7 +23,8 @@ constexpr double kLongestSeconds = 7 * 24 * 3600;
 
 std::optional<double> parse_quantity(std::string text, std::span<const Unit> units, double least, double most) {
   std::erase(text, '_');
-  const size_t end = std::min(text.find_first_not_of("0123456789."), text.size());
+  const size_t end =
+      parse_number<double>(text) ? text.size() : std::min(text.find_first_not_of("0123456789."), text.size());
   const auto number = parse_number<double>(std::string_view(text).substr(0, end));
   const auto unit = std::ranges::find(units, lower(trim(text.substr(end))), &Unit::name);
   if (!number || unit == units.end()) return std::nullopt;
@@ -34,7 +35,7 @@ std::optional<double> parse_quantity(std::string text, std::span<const Unit> uni
 }  // namespace
 
 std::string Node::place() const {
-  return concat(*file_, ", line ", line_, path_.empty() ? "" : ", key " + quote(path_));
+  return concat(*file_, line_ > 0 ? concat(", line ", line_) : "", path_.empty() ? "" : ", key " + quote(path_));
 }
 
 void Node::reject(const std::string& cause, const std::string& remedy) const {

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "json/document.h"
 
 namespace reckon::config {
 
@@ -19,6 +20,11 @@ class Node {
   // `name` is for messages. ${NAME} in a value is replaced from the environment, and $${ writes ${.
   static Node parse(const std::string& text, const std::string& name);
 
+  // In these two, nothing is replaced from the environment. The first is for another program's file, in which a
+  // repeated key replaces the earlier one, and the second for settings that come through the admin API.
+  static Node parse_foreign(const std::string& text, const std::string& name);
+  static Node from_json(json::Value value, const std::string& name);
+
   [[nodiscard]] bool is_set() const { return kind_ != Kind::kNothing; }
   [[nodiscard]] bool is_text() const { return kind_ == Kind::kText; }
   [[nodiscard]] const std::string& key() const { return key_; }
@@ -29,7 +35,8 @@ class Node {
   [[nodiscard]] const Node& require(std::string_view key, const std::string& remedy) const;
 
   [[nodiscard]] std::span<const Node> members() const;
-  [[nodiscard]] std::span<const Node> items() const;  // One value counts as a list of one.
+  [[nodiscard]] std::span<const Node> items() const;                          // One value counts as a list of one.
+  [[nodiscard]] std::span<const Node> children() const { return children_; }  // Its members or its items.
 
   [[nodiscard]] std::string text() const;
   [[nodiscard]] std::string json() const;  // A plain true, false or number as such; anything else as a string.
@@ -58,7 +65,7 @@ class Node {
 
   Kind kind_ = Kind::kNothing;
   std::shared_ptr<const std::string> file_;
-  int line_ = 1;
+  int line_ = 1;  // 0 if it is not from a file.
   std::string path_;
   std::string key_;
   std::string text_;

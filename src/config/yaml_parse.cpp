@@ -1,3 +1,4 @@
+#include <re2/re2.h>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
@@ -11,7 +12,8 @@ namespace reckon::config {
 
 class TreeBuilder {
  public:
-  explicit TreeBuilder(const std::string& name) : file_(std::make_shared<std::string>(name)) {}
+  TreeBuilder(const std::string& name, bool is_foreign)
+      : file_(std::make_shared<std::string>(name)), is_foreign_(is_foreign) {}
 
   Node build(const YAML::Node& source, const std::string& path, int line, size_t depth = 0) {
     Node node;
@@ -25,7 +27,7 @@ class TreeBuilder {
     }
     if (source.IsScalar()) {
       node.kind_ = Node::Kind::kText;
-      node.text_ = source.Scalar();
+      node.text_ = text_for(source.Scalar());
       node.quoted_ = source.Tag() == "!";
     } else if (source.IsSequence()) {
       node.kind_ = Node::Kind::kList;
@@ -40,9 +42,31 @@ class TreeBuilder {
     return node;
   }
 
+  Node build(json::Value source, const std::string& path) {
+    Node node;
+    node.file_ = file_;
+    node.path_ = path;
+    node.line_ = 0;
+    if (!source.is_set()) return node;
+    node.kind_ = source.is_object() ? Node::Kind::kMap : source.is_array() ? Node::Kind::kList : Node::Kind::kText;
+    for (const json::Value item : source.items())
+      node.children_.push_back(build(item, concat(path, "[", node.children_.size(), "]")));
+    for (const auto [key, value] : source.members())
+      node.children_.emplace_back(build(value, concat(path, path.empty() ? "" : ".", key.string()))).key_ =
+          key.string();
+    if (node.kind_ == Node::Kind::kText)
+      node.text_ = text_for(source.is_string() ? source.string() : std::string(source.raw()));
+    return node;
+  }
+
  private:
   static constexpr size_t kMostNodes = 200'000;
   static constexpr size_t kMostDepth = 32;
+
+  [[nodiscard]] std::string text_for(std::string text) const {
+    if (is_foreign_) RE2::GlobalReplace(&text, R"(\$\{)", "$${");
+    return text;
+  }
 
   void add_members(const YAML::Node& source, Node& map, size_t depth) {
     std::set<std::string> seen;
@@ -56,6 +80,8 @@ class TreeBuilder {
           merged.insert(merged.end(), other.members().begin(), other.members().end());
         continue;
       }
+      if (is_foreign_ && seen.erase(fold_name(key)) > 0)
+        std::erase_if(map.children_, [&](const Node& earlier) { return fold_name(earlier.key_) == fold_name(key); });
       Node& member = map.children_.emplace_back(
           build(entry.second, concat(map.path_, map.path_.empty() ? "" : ".", key), line, depth));
       member.key_ = key;
@@ -67,6 +93,7 @@ class TreeBuilder {
   }
 
   std::shared_ptr<const std::string> file_;
+  bool is_foreign_;
   size_t nodes_ = 0;
 };
 
@@ -116,9 +143,7 @@ std::string syntax_remedy(const std::string& text, size_t line_index) {
   return "check the indentation, colons, brackets and quotes on this line and the one before";
 }
 
-}  // namespace
-
-Node Node::parse(const std::string& text, const std::string& name) {
+Node parse_tree(const std::string& text, const std::string& name, bool is_foreign) {
   std::vector<YAML::Node> documents;
   try {
     documents = load_documents(text);
@@ -128,12 +153,26 @@ Node Node::parse(const std::string& text, const std::string& name) {
          syntax_remedy(text, line));
   }
   std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
-  TreeBuilder builder(name);
+  TreeBuilder builder(name, is_foreign);
   if (documents.size() > 1) {
     builder.build({}, "", documents[1].Mark().line + 1)
         .reject("a second document starts here", "remove the --- line before it");
   }
   return builder.build(documents.empty() ? YAML::Node() : documents[0], "", 1);
+}
+
+}  // namespace
+
+Node Node::parse(const std::string& text, const std::string& name) {
+  return parse_tree(text, name, /*is_foreign=*/false);
+}
+
+Node Node::parse_foreign(const std::string& text, const std::string& name) {
+  return parse_tree(text, name, /*is_foreign=*/true);
+}
+
+Node Node::from_json(json::Value value, const std::string& name) {
+  return TreeBuilder(name, /*is_foreign=*/true).build(value, "");
 }
 
 }  // namespace reckon::config

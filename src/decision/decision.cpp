@@ -52,6 +52,13 @@ static_assert(std::size(kWhys) == static_cast<size_t>(Why::kNotCompared) + 1);
 std::string_view name_of(Why why) { return kWhys[static_cast<size_t>(why)].first; }
 std::string_view meaning_of(Why why) { return kWhys[static_cast<size_t>(why)].second; }
 
+std::string_view meaning_of_why(std::string_view name) {
+  for (const auto& [own, meaning] : kWhys) {
+    if (own == name) return meaning;
+  }
+  return "";
+}
+
 std::string_view name_of(GuardEffect effect) {
   switch (effect) {
     case GuardEffect::kNone: return "none";

@@ -120,6 +120,7 @@ struct Decision {
   Trace trace;
   TenantId tenant = TenantId::kAnonymous;
   std::string tenant_name = "anonymous";
+  std::string key;            // The id of one from the database.
   std::string_view priority;  // Empty if it is normal.
   std::string config_version;
   bool shadow = false;  // Nothing of what was decided was done.
@@ -157,6 +158,10 @@ struct Decision {
 
   // The answering call, or an empty record if there was none.
   [[nodiscard]] const CallRecord& call() const;
+  // A replica has worked on it, or may have.
+  [[nodiscard]] bool was_taken() const {
+    return call().attempts > 0 && (status < 300 || outcome == Outcome::kClientLeft);
+  }
   // The request's model and reasoning become that call's.
   void answer_with(size_t index);
   // The estimated saving in time, at this reply's own pace.
@@ -166,6 +171,7 @@ struct Decision {
 std::string_view name_of(ReadBy read_by);
 std::string_view name_of(Why why);
 std::string_view meaning_of(Why why);
+std::string_view meaning_of_why(std::string_view name);
 std::string_view name_of(GuardEffect effect);
 std::string_view name_of(Outcome outcome);
 

@@ -85,6 +85,9 @@ void Catalog::add(const config::Config& config, std::span<const Offer> offers) {
   const config::Model& first = *offers[0].entry;
   Model model{best.facts, {}, {}, first.fallback, first.tools, first.images};
   model.kv_events = best.entry->kv_events;
+  if (!model.is_adapter() || !first.name.empty()) model.aliases = first.aliases;
+  model.apis = first.apis;
+  model.prices = first.prices;
   std::map<std::pair<const config::Server*, const config::Model*>, std::shared_ptr<const Dialect>> dialects;
   for (const Offer& offer : offers) {
     if (!model.facts.context) model.facts.context = offer.facts.context;
@@ -128,6 +131,27 @@ Catalog Catalog::for_tenant(const config::Tenant& tenant, const std::set<Replica
     own.models_.push_back(std::move(model));
   }
   return own;
+}
+
+Catalog Catalog::with_only(const std::vector<std::string>& names) const {
+  config::Tenant bound;
+  for (const std::string& name : names) bound.models.push_back({name});
+  return for_tenant(bound, {});
+}
+
+const Model* Catalog::find_by_alias(std::string_view name) const {
+  const std::string folded = lower(name);
+  const Model* best = nullptr;
+  ptrdiff_t longest = -1;
+  for (const Model& model : models_) {
+    for (const std::string& alias : model.aliases) {
+      const ptrdiff_t length = std::ssize(alias) - std::ranges::count(alias, '*');
+      if (length <= longest || !matches_wildcard(alias, folded)) continue;
+      best = &model;
+      longest = length;
+    }
+  }
+  return best;
 }
 
 const Model* Catalog::find(std::string_view name) const {

@@ -55,6 +55,9 @@ struct Model {
   bool is_disaggregated = false;   // It is configured with prefill replicas, even if it has none now.
   std::vector<ReplicaId> prefill;  // These are not among `replicas`.
   size_t bootstrap_port = 0;
+  std::vector<std::string> aliases;
+  std::vector<std::string> apis;
+  config::Prices prices;
 
   [[nodiscard]] const std::string& name() const { return facts.name; }
   [[nodiscard]] const Dialect& dialect_of(ReplicaId replica) const { return *dialects.at(replica); }
@@ -72,8 +75,12 @@ class Catalog {
   // Only what a tenant is bound to. A replica that is `barred` is left out, but its model stays, without capacity.
   [[nodiscard]] Catalog for_tenant(const config::Tenant& tenant, const std::set<ReplicaId>& barred) const;
 
-  // Both give null when there is none. An adapter is also found as "base:adapter".
+  [[nodiscard]] Catalog with_only(const std::vector<std::string>& names) const;
+
+  // These give null when there is none. An adapter is also found as "base:adapter".
   [[nodiscard]] const Model* find(std::string_view name) const;
+  // Of several aliases that fit, the one with the most text besides * counts.
+  [[nodiscard]] const Model* find_by_alias(std::string_view name) const;
   [[nodiscard]] const Model* served_by(ReplicaId replica) const;
 
  private:

@@ -1,5 +1,7 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/thread_pool.hpp>
+#include <future>
+#include <thread>
 
 #include "base/parallel.h"
 #include "net/loop_state.h"
@@ -101,6 +103,17 @@ Task<bool> Event::wait_until(Instant deadline) {
 Task<> sleep(Loop& loop, Duration duration) {
   Event never(loop);
   co_await never.wait_until(Clock::now() + duration);
+}
+
+Task<> run_apart(Loop& loop, const std::function<void()>& work) {
+  Event done(loop);
+  std::packaged_task<void()> task(work);
+  const std::jthread thread([&task, wake = done.waker()] {
+    task();
+    wake();
+  });
+  co_await done.wait_until(Instant::max());
+  task.get_future().get();
 }
 
 }  // namespace reckon::net

@@ -53,6 +53,9 @@ class Event {
 
 Task<> sleep(Loop& loop, Duration duration);
 
+// As Loop::offload(), but on a thread of its own, for work that must not keep requests from the loops' workers.
+Task<> run_apart(Loop& loop, const std::function<void()>& work);
+
 // For a command: runs the loop on this thread until the task has ended, and gives its result or throws its exception.
 template <class T>
 T run_to_end(Loop& loop, Task<T> task) {

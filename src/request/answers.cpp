@@ -49,6 +49,12 @@ Result<Answer> models_answer(const fleet::Catalog& catalog, std::string_view nam
   if (catalog.models().empty()) return unknown_model(catalog, name);
   std::vector<fleet::Listed> all;
   for (const fleet::Model& model : catalog.models()) all.push_back(model.facts);
+  for (const fleet::Model& model : catalog.models()) {
+    for (const std::string& alias : model.aliases) {
+      if (alias.find('*') == std::string::npos && std::ranges::count(all, alias, &fleet::Listed::name) == 0)
+        all.push_back({.name = alias, .context = model.facts.context});
+    }
+  }
   if (catalog.find(config::kAutoModel) == nullptr)
     all.push_back({.name = std::string(config::kAutoModel), .context = all[0].context});
   json::Writer out;
@@ -58,8 +64,10 @@ Result<Answer> models_answer(const fleet::Catalog& catalog, std::string_view nam
     return json_answer(200, out.end_array().end_object().take());
   }
   const auto found = std::ranges::find(all, name, &fleet::Listed::name);
-  if (found == all.end()) return unknown_model(catalog, name);
-  write_model(out, *found);
+  const fleet::Model* aliased = catalog.find_by_alias(name);
+  if (found == all.end() && aliased == nullptr) return unknown_model(catalog, name);
+  write_model(
+      out, found != all.end() ? *found : fleet::Listed{.name = std::string(name), .context = aliased->facts.context});
   return json_answer(200, out.take());
 }
 

@@ -180,7 +180,7 @@ net::Task<ReplyEvent> Attempt::next_of_stream() {
 
 void Attempt::report_progress() {
   const size_t events = stream_->events();
-  record().events = events + static_cast<size_t>(terms_.earlier.tokens);
+  record().events = std::max(events, connection_->events_received()) + static_cast<size_t>(terms_.earlier.tokens);
   if (events == 0 || began_with_error()) return;
   const Instant now = request_.executor.now();
   if (!record().first_token) record().first_token = now - request_.arrived;

@@ -32,6 +32,7 @@ EditedBody::EditedBody(const api::RequestBody& body, const Edits& edits) {
   } else {
     splice_.emplace(body.document());
     write_model(body, edits);
+    fit_output_limit(body, edits);
     write_reasoning(body, edits);
     if (edits.ask_for_usage) splice_->set("stream_options.include_usage", "true");
     if (edits.asks_for_token_ids && edits.dialect.server.is_vllm()) splice_->set("return_token_ids", "true");
@@ -52,6 +53,18 @@ void EditedBody::write_model(const api::RequestBody& body, const Edits& edits) {
     splice_->set("lora_path", json::quoted(model.name()));
   } else if (!edits.keeps_adapters && !body.view().adapters.empty()) {
     splice_->remove("lora_path");
+  }
+}
+
+// A client that knows the model by an alias has another model's context in mind, and a server refuses a limit on the
+// output that does not fit. The prompt's length is only an estimate. One that leaves little room is better refused, so
+// that the agent shortens it.
+void EditedBody::fit_output_limit(const api::RequestBody& body, const Edits& edits) {
+  const std::optional<int64_t> context = edits.model.facts.context;
+  if (!edits.is_by_alias || !context) return;
+  const int64_t room = std::max(*context - static_cast<int64_t>(body.view().prompt_tokens) * 9 / 8, *context / 8);
+  for (const std::string_view field : {"max_tokens", "max_output_tokens", "max_completion_tokens"}) {
+    if (body.root()[field].integer() > room) splice_->set(field, concat(room));
   }
 }
 
@@ -89,7 +102,8 @@ void EditedBody::write_cache_scope(const api::RequestBody& body, const Edits& ed
     return;
   }
   if (!body.route().name.ends_with("tokenize")) splice_->set("cache_salt", json::quoted(salt));
-  if (!response_id.empty()) splice_->set("request_id", json::quoted(response_id));
+  if (!response_id.empty() && body.route().api == api::Api::kResponses)
+    splice_->set("request_id", json::quoted(response_id));
 }
 
 }  // namespace reckon::request

@@ -21,6 +21,7 @@ struct Edits {
   std::optional<config::Priority> priority;  // If the server is to be told one.
   bool asks_for_token_ids;
   std::array<const api::BodyChanges*, 2> last;  // The call's own changes, and then the attempt's.
+  bool is_by_alias = false;
 };
 
 class EditedBody {
@@ -39,6 +40,7 @@ class EditedBody {
 
  private:
   void write_model(const api::RequestBody& body, const Edits& edits);
+  void fit_output_limit(const api::RequestBody& body, const Edits& edits);
   void write_reasoning(const api::RequestBody& body, const Edits& edits);
   void write_scheduling(const api::RequestBody& body, const Edits& edits);
   void write_cache_scope(const api::RequestBody& body, const Edits& edits);

@@ -73,6 +73,9 @@ net::Task<Result<std::unique_ptr<schedule::Lease>>> Failover::pick_replica() {
   const Instant began = executor.now();
   while (!request_.is_cancelled()) {
     if (spec_.is_background && request_.admission->was_forgotten()) break;
+    if (needs_translating()) {
+      if (std::optional<Error> error = co_await translate()) co_return std::move(*error);
+    }
     auto lease = std::make_unique<schedule::Lease>(request_.router.dispatcher, demand(),
                                                    record().attempts == 0 && !spec_.is_background && !spec_.is_prefill,
                                                    wakeup_->waker(), executor.now());
@@ -110,6 +113,7 @@ net::Task<std::optional<Error>> Failover::move_on(State why) {
     spec_.snapshot = std::move(fresh->snapshot);
   }
   prefill_.reset();
+  translation_.reset();
   may_split_ = true;
   // The other model's family may differ.
   if (!spec_.reasoning) co_await decide_reasoning(request_, spec_, *wakeup_);
@@ -124,7 +128,7 @@ bool Failover::has_new_replicas() const {
   const bool is_known = request_.admission->has_tenant() ? tenancy.named(request_.decision.tenant_name) != nullptr
                                                          : tenancy.tenants.empty();
   return is_known && !spec_.plan.stays_on_model() &&
-         std::ranges::any_of(latest->catalog_for(request_.decision.tenant).replicas(),
+         std::ranges::any_of(request_.catalog_in(*latest).replicas(),
                              [&](const auto& entry) { return !catalog().replicas().contains(entry.first); });
 }
 
@@ -153,7 +157,8 @@ void Failover::offer_prefill_replicas(schedule::Demand& demand) const {
   const fleet::Model& model = spec_.plan.model();
   if (model.prefill.empty()) return;
   demand.must_split = model.dialect_of(model.prefill[0]).server.is_sglang() && api::needs_bootstrap(body());
-  if (demand.must_split || (may_split_ && api::can_use_ticket(body()))) demand.prefill_candidates = model.prefill;
+  if (demand.must_split || (may_split_ && !translates() && api::can_use_ticket(body())))
+    demand.prefill_candidates = model.prefill;
 }
 
 void Failover::note_placement(const schedule::Placement& placement) {
@@ -177,10 +182,16 @@ void Failover::note_placement(const schedule::Placement& placement) {
   if (call.attempts++ > 0) request_.router.metrics.count_retry(retry_cause_);
 }
 
+bool Failover::is_by_alias() const {
+  const std::string& name = body().view().model;
+  return !name.empty() && name != config::kAutoModel && catalog().find(name) == nullptr &&
+         catalog().find_by_alias(name) != nullptr;
+}
+
 bool Failover::asks_for_usage() const {
   if (spec_.is_prefill && !dialect().server.is_sglang()) return false;
-  const bool is_needed =
-      config().reasoning.mode != config::ReasoningMode::kPassthrough || request_.admission->has_tenant();
+  const bool is_needed = config().reasoning.mode != config::ReasoningMode::kPassthrough ||
+                         request_.admission->has_tenant() || request_.router.ledger.is_on;
   return body().view().can_ask_for_usage && (transport_.shows_replies() || !spec_.is_relayed) &&
          config().ask_for_usage.value_or(is_needed && (!config().shadow || spec_.is_background));
 }
@@ -210,24 +221,25 @@ std::unique_ptr<EditedBody> Failover::edit_body(const api::BodyChanges& changes)
   const bool keeps_adapters = !spec_.plan.target().is_forced && !spec_.plan.has_fallen_back();
   const tenants::CacheScope& scope = request_.admission->cache_scope();
   const tenants::CacheScope without_response{scope.salt};
-  auto edited =
-      std::make_unique<EditedBody>(body(), Edits{model,
-                                                 dialect,
-                                                 switch_,
-                                                 asks_for_usage(),
-                                                 spec_.is_background || spec_.is_prefill ? without_response : scope,
-                                                 keeps_adapters,
-                                                 may_enable_thinking_,
-                                                 priority_to_tell(),
-                                                 spec_.asks_for_token_ids,
-                                                 {&spec_.changes, &changes}});
+  auto edited = std::make_unique<EditedBody>(sent_body(),
+                                             Edits{model,
+                                                   dialect,
+                                                   switch_to_write(),
+                                                   asks_for_usage() && !translates(),
+                                                   spec_.is_background || spec_.is_prefill ? without_response : scope,
+                                                   keeps_adapters,
+                                                   may_enable_thinking_,
+                                                   priority_to_tell(),
+                                                   spec_.asks_for_token_ids && !translates(),
+                                                   {&spec_.changes, &changes},
+                                                   is_by_alias()});
   offer_sample_prompt(*edited);
   return edited;
 }
 
 // The monitor has some prompts tokenized, to find them in the replica's KV events.
 void Failover::offer_sample_prompt(const EditedBody& edited) const {
-  const api::Api api = body().route().api;
+  const api::Api api = sent_body().route().api;
   const bool can_tokenize = (api == api::Api::kChat || api == api::Api::kCompletions) && !body().view().has_media;
   fleet::Monitor* monitor = request_.router.monitor;
   if (!can_tokenize || placement_.entry == 0 || body().size() >= kMiB || monitor == nullptr) return;
@@ -240,19 +252,22 @@ void Failover::offer_sample_prompt(const EditedBody& edited) const {
 Outbound Failover::outbound(const EditedBody& body) {
   const fleet::Model& model = spec_.plan.model();
   const net::Head& head = request_.head();
-  const api::Route& route = this->body().route();
+  const api::Route& route = sent_body().route();
   const bool is_clients_route = &route == &request_.route();
   Steering steering{rank_to_tell(), {}, model.is_disaggregated};
   if (priority_to_tell() && dialect().server.is_vllm())
     steering.vllm_priority = static_cast<int>(request_.priority) - 1;
+  const std::string& key = request_.is_preflight() ? std::string() : dialect().api_key;
+  net::HeaderBlock headers =
+      headers_for_replica(head, request_.decision, index_, key, !config().tenancy.tenants.empty(), steering);
+  if (route.api == api::Api::kMessages && (translates() || dialect().server.is_hosted))
+    add_anthropic_headers(head, key, headers);
   return {*spec_.snapshot,
           catalog().replicas().at(replica()),
           model.name(),
           is_clients_route ? head.method : route.method,
           is_clients_route ? head.target : route.path,
-          headers_for_replica(head, request_.decision, index_,
-                              request_.is_preflight() ? "" : model.dialect_of(replica()).api_key,
-                              !config().tenancy.tenants.empty(), steering),
+          std::move(headers),
           body.pieces(),
           fallbacks()};
 }

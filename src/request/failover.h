@@ -2,6 +2,7 @@
 // fallback model.
 #pragma once
 
+#include "api/translate/translation.h"
 #include "request/attempt.h"
 #include "request/body_edits.h"
 
@@ -18,16 +19,20 @@ class Failover {
   [[nodiscard]] ReplicaId replica() const { return placement_.replica; }
   [[nodiscard]] const schedule::Placement& placement() const { return placement_; }
   [[nodiscard]] const fleet::Dialect& dialect() const { return spec_.plan.model().dialect_of(replica()); }
-  [[nodiscard]] const fleet::Catalog& catalog() const { return spec_.snapshot->catalog_for(request_.decision.tenant); }
+  [[nodiscard]] const fleet::Catalog& catalog() const { return request_.catalog_in(*spec_.snapshot); }
   [[nodiscard]] const api::RequestBody& body() const { return spec_.body ? *spec_.body : *request_.body; }
 
   // Waits until a replica has room, and gives the load that the call now holds there.
   net::Task<Result<std::unique_ptr<schedule::Lease>>> pick_replica();
 
-  // These three are for the replica that was picked last. The body must outlast the Outbound.
+  // Whether the present model is asked in another API than the client's.
+  [[nodiscard]] bool translates() const { return translation_ != nullptr; }
+
+  // These four are for the replica that was picked last. The body must outlast the Outbound.
   [[nodiscard]] std::unique_ptr<EditedBody> edit_body(const api::BodyChanges& changes = {});
   [[nodiscard]] Outbound outbound(const EditedBody& body);
   [[nodiscard]] Attempt::Terms attempt_terms() const;
+  [[nodiscard]] std::unique_ptr<Connection> new_connection(Transport& transport) const;
 
   // A proxy sent the request on to this fallback. Gives the load there, or null if the replica is gone.
   std::unique_ptr<schedule::Lease> follow_proxy(const fleet::Replica& fallback);
@@ -48,6 +53,11 @@ class Failover {
   [[nodiscard]] const config::Config& config() const { return spec_.snapshot->config; }
   [[nodiscard]] std::optional<config::Priority> priority_to_tell() const;
   [[nodiscard]] std::optional<uint32_t> rank_to_tell() const;
+  [[nodiscard]] const api::RequestBody& sent_body() const { return translation_ ? *translation_->body : body(); }
+  [[nodiscard]] reasoning::Switch switch_to_write() const;
+  [[nodiscard]] bool needs_translating() const;
+  net::Task<std::optional<Error>> translate();
+  [[nodiscard]] bool is_by_alias() const;
   [[nodiscard]] bool asks_for_usage() const;
   [[nodiscard]] bool has_new_replicas() const;
   [[nodiscard]] schedule::Demand demand();
@@ -66,6 +76,8 @@ class Failover {
   reasoning::Switch switch_;
   schedule::Placement placement_;
   std::unique_ptr<Failover> prefill_;
+  std::unique_ptr<api::Translation> translation_;  // For the present model.
+  std::unique_ptr<ByteClaim> translation_claim_;
   api::EarlierOutput earlier_;
   std::string_view retry_cause_;
   bool may_enable_thinking_ = true;

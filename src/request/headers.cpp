@@ -76,6 +76,11 @@ net::HeaderBlock headers_for_replica(const net::Head& request, const Decision& d
   return headers;
 }
 
+void add_anthropic_headers(const net::Head& request, const std::string& api_key, net::HeaderBlock& headers) {
+  if (request.get("anthropic-version").empty()) headers.add("anthropic-version", "2023-06-01");
+  if (!api_key.empty()) headers.add("x-api-key", api_key);
+}
+
 void add_vsr_headers(const Decision& decision, bool has_own_prompt, net::HeaderBlock& headers) {
   headers.add("x-vsr-selected-model", decision.model).add("x-vsr-selected-reasoning", decision.thinks ? "on" : "off");
   headers.add("x-vsr-injected-system-prompt", has_own_prompt ? "true" : "false");

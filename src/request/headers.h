@@ -36,4 +36,7 @@ net::HeaderBlock headers_for_client(const net::Head& reply);
 // As vLLM's Semantic Router names them.
 void add_vsr_headers(const Decision& decision, bool has_own_prompt, net::HeaderBlock& headers);
 
+// What the Messages API needs beside those of headers_for_replica().
+void add_anthropic_headers(const net::Head& request, const std::string& api_key, net::HeaderBlock& headers);
+
 }  // namespace reckon::request

@@ -3,6 +3,23 @@
 #include "request/headers.h"
 
 namespace reckon::request {
+namespace {
+
+bool is_in_ledger(const Request& request) {
+  return request.router.ledger.is_on && !request.is_dry_run() && request.decision.was_taken() &&
+         !request.route().runs_no_model() && request.route().body != api::BodyKind::kNone;
+}
+
+usage::Account account_of(const Decision& decision) {
+  return {day_of(decision.time + decision.duration), decision.tenant_name, decision.key, decision.model};
+}
+
+config::Prices prices_of(const Request& request) {
+  const fleet::Model* model = request.snapshot->catalog.find(request.decision.model);
+  return model != nullptr ? model->prices : config::Prices();
+}
+
+}  // namespace
 
 Request::Request(Router& shared, Executor& runs_on, Arrival given)
     : router(shared),
@@ -26,6 +43,8 @@ Request::~Request() {
     if (&call != &decision.call() && !decision.shadow)
       decision.saved_estimate -= static_cast<float>(call.output_tokens().value_or(0));
   }
+  if (decision.saved_estimate != 0 && !decision.shadow && is_in_ledger(*this))
+    router.ledger.add(account_of(decision), usage::Amounts::of_saving(decision.saved_estimate, prices_of(*this)));
 }
 
 void Request::finish() {
@@ -39,7 +58,10 @@ void Request::finish() {
   if (reasoning && !admission->was_forgotten()) reasoning->learn(decision);
   if (reasoning) reasoning->limit_estimate(decision);
   if (rollouts) rollouts->record(decision, router.canary_analysis, router.overrides, router.audit);
-  if (admission) admission->settle(&decision);
+  if (!admission) return;
+  const Usage used = admission->usage_of(decision);
+  admission->settle(used);
+  if (is_in_ledger(*this)) router.ledger.add(account_of(decision), usage::Amounts::of_request(used, prices_of(*this)));
 }
 
 uint64_t Request::salt_hash(uint64_t seed) const {

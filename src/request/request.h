@@ -46,6 +46,10 @@ struct Request {
   [[nodiscard]] const std::string& stored_response() const {
     return match.id.empty() ? body->view().earlier_response : match.id;
   }
+  // The models and replicas that its tenant and key may use.
+  [[nodiscard]] const fleet::Catalog& catalog_in(const Snapshot& fleet) const {
+    return fleet.catalog_for(decision.tenant, admission->key());
+  }
   // A hash of the cache salt that the replica will get.
   [[nodiscard]] uint64_t salt_hash(uint64_t seed = 0) const;
   // The part of limits.buffered_total that its body and its replies count against.

@@ -8,6 +8,7 @@
 #include "audit/log.h"
 #include "base/budget.h"
 #include "base/lru.h"
+#include "cluster/database_sync.h"
 #include "cluster/peer_outbox.h"
 #include "fleet/monitor.h"
 #include "guards/masking.h"
@@ -54,6 +55,9 @@ struct Router {
   BackgroundSlots background;
   tenants::Keyring keyring;
   tenants::Quotas quotas;
+  tenants::Directory directory;
+  usage::Ledger ledger;
+  cluster::DatabaseSync database{directory, ledger};
   rollouts::CanaryAnalysis canary_analysis;
   telemetry::DriftDetector drift;
   store::OperatorOverrides overrides;

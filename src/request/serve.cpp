@@ -1,6 +1,7 @@
 #include "request/serve.h"
 
 #include "request/client_writer.h"
+#include "request/overflow_writer.h"
 #include "request/prepare.h"
 #include "request/restoring_writer.h"
 #include "request/steps/admit.h"
@@ -26,11 +27,15 @@ net::Task<> serve(Request& request, net::Downstream& client, Transport& transpor
     request.release_body();
     co_return co_await writer.answer(std::move(*answer));
   }
-  std::unique_ptr<ReplyWriter> filter;
-  if (request.restores_masked_values()) filter = std::make_unique<RestoringWriter>(request.masked, writer);
-  ReplyWriter& first_writer = filter ? *filter : writer;
+  ReplyWriter* first_writer = &writer;
+  std::unique_ptr<ReplyWriter> rewording;
+  std::unique_ptr<ReplyWriter> restoring;
+  if (OverflowWriter::is_needed(request))
+    first_writer = (rewording = std::make_unique<OverflowWriter>(request, *first_writer)).get();
+  if (request.restores_masked_values())
+    first_writer = (restoring = std::make_unique<RestoringWriter>(request.masked, *first_writer)).get();
   Upstream upstream(request, transport);
-  co_await choose(request)(request, std::move(std::get<CallSpec>(prepared)), upstream, first_writer);
+  co_await choose(request)(request, std::move(std::get<CallSpec>(prepared)), upstream, *first_writer);
 }
 
 net::Task<> serve_refusal(Request& request, net::Downstream& client, const Error& error) {

@@ -24,9 +24,19 @@ std::vector<std::vector<const config::Tenant*>> group_by_binding(const config::T
 
 }  // namespace
 
+const fleet::Catalog& Snapshot::catalog_for(TenantId tenant, const tenants::Key* key) const {
+  const fleet::Catalog& tenants_own = bounded.contains(tenant) ? *bounded.at(tenant) : catalog;
+  if (key == nullptr || key->models.empty()) return tenants_own;
+  const std::lock_guard lock(for_keys->mutex);
+  const auto [entry, is_new] = for_keys->made.try_emplace({&tenants_own, key->models});
+  if (is_new) entry->second = tenants_own.with_only(key->models);
+  return entry->second;
+}
+
 void Snapshot::set_catalog(fleet::Catalog whole, const std::function<bool(ReplicaId)>& honours_salts) {
   catalog = std::move(whole);
   bounded.clear();
+  for_keys = std::make_shared<KeyCatalogs>();
   const auto groups = group_by_binding(config.tenancy);
   std::set<ReplicaId> barred;
   std::map<ReplicaId, std::string> owners;

@@ -4,6 +4,7 @@
 #include "analysis/analysis.h"
 #include "fleet/catalog.h"
 #include "net/tls.h"
+#include "tenants/directory.h"
 
 namespace reckon::request {
 
@@ -15,12 +16,16 @@ struct Snapshot {
   net::TlsContext replica_tls;
   // For the tenants that may not use all of the catalog. Those with the same models and pools share one.
   std::unordered_map<TenantId, std::shared_ptr<const fleet::Catalog>> bounded;
+  // The same for keys with models of their own. There can be too many of those to make all in advance.
+  struct KeyCatalogs {
+    std::mutex mutex;
+    std::map<std::pair<const fleet::Catalog*, std::vector<std::string>>, fleet::Catalog> made;
+  };
+  std::shared_ptr<KeyCatalogs> for_keys{};
 
   // `honours_salts` is asked only where the configuration requires them.
   void set_catalog(fleet::Catalog whole, const std::function<bool(ReplicaId)>& honours_salts);
-  [[nodiscard]] const fleet::Catalog& catalog_for(TenantId tenant) const {
-    return bounded.contains(tenant) ? *bounded.at(tenant) : catalog;
-  }
+  [[nodiscard]] const fleet::Catalog& catalog_for(TenantId tenant, const tenants::Key* key = nullptr) const;
 };
 
 }  // namespace reckon::request

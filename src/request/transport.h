@@ -35,6 +35,8 @@ class Connection : public net::Reply {
   virtual void cancel() = 0;
   // Called before another reply is given in place of this one.
   virtual net::Task<> abandon() { co_return; }
+  // Of a stream that it rewrites, and so may hold back.
+  [[nodiscard]] virtual size_t events_received() const { return 0; }
   [[nodiscard]] virtual ProxyReport proxy_report() const { return {}; }
 };
 

@@ -42,8 +42,8 @@ net::Task<Tried> Upstream::attempt(Failover& failover, std::unique_ptr<schedule:
   Attempt::Terms terms = failover.attempt_terms();
   terms.ticket = extras.ticket;
   terms.stop = extras.stop;
-  auto attempt = std::make_unique<Attempt>(request_, std::move(terms), std::move(lease),
-                                           transport_.new_connection(failover.spec().is_relayed));
+  auto attempt =
+      std::make_unique<Attempt>(request_, std::move(terms), std::move(lease), failover.new_connection(transport_));
   co_await attempt->send(outbound);
   if (const fleet::Replica* other = attempt->proxy_report().served_by) {
     if (auto there = failover.follow_proxy(*other)) attempt->move_load(std::move(there));

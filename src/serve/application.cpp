@@ -4,7 +4,6 @@
 
 #include <csignal>
 #include <deque>
-#include <future>
 #include <set>
 
 #include "admin/handler.h"
@@ -30,25 +29,15 @@ constexpr Duration kTick = 50ms;
 constexpr Duration kPruneInterval = 1s;
 constexpr Duration kLongestLoading = 15min;  // Of a reload's encoders, which may have to be downloaded.
 
-// On a thread of its own, because requests wait for the loops' workers.
-net::Task<> run_apart(net::Loop& loop, const std::function<void()>& work) {
-  net::Event done(loop);
-  std::packaged_task<void()> task(work);
-  const std::jthread thread([&task, wake = done.waker()] {
-    task();
-    wake();
-  });
-  co_await done.wait_until(Instant::max());
-  task.get_future().get();
-}
-
 // What the catalogs are built from, beside the configuration.
 struct FleetFacts {
   std::vector<fleet::Replica> replicas;
   std::set<ReplicaId> honouring_salts;
+  const tenants::Directory& directory;
 };
 
 void build_catalogs(request::Snapshot& snapshot, const FleetFacts& facts) {
+  facts.directory.add_tenants_to(snapshot.config);
   snapshot.set_catalog({snapshot.config, facts.replicas},
                        [&](ReplicaId id) { return facts.honouring_salts.contains(id); });
 }
@@ -123,11 +112,12 @@ class Application {
     log::write_json(config.telemetry.logs_json ? json::quoted : nullptr);
   }
 
-  // This waits for the disk.
+  // This waits for the disk and the database.
   void keep_state(const config::Config& config) {
     learned_file_.keep_in(reasoning::LearnedFile::path_for(config));
     router_.overrides.keep_in(config.state_path);
     reasoning::WordKey::prepare(config, router_.overrides);
+    router_.database.use(config.database);
   }
 
   void note(bool& flag) {
@@ -172,7 +162,7 @@ class Application {
 
   FleetFacts fleet_facts() {
     has_news_ = false;
-    FleetFacts facts{prober_.replicas()};
+    FleetFacts facts{prober_.replicas(), {}, router_.directory};
     for (const fleet::Replica& replica : facts.replicas) {
       if (monitor_.honours_salts(replica.id)) facts.honouring_salts.insert(replica.id);
     }
@@ -187,7 +177,7 @@ class Application {
       build_catalogs(snapshot, facts);
       subjects = label_values_of(snapshot);
     };
-    co_await run_apart(control_, build);
+    co_await net::run_apart(control_, build);
     router_.metrics.keep_only(std::move(subjects));
   }
 
@@ -238,7 +228,7 @@ class Application {
       config.envoy.listen = before.envoy.listen;
       pending_ = prepare(std::move(config), serving->models, pending_ ? pending_->snapshot.models : analysis::Models());
     };
-    co_await run_apart(control_, read);
+    co_await net::run_apart(control_, read);
     pending_deadline_ = Clock::now() + kLongestLoading;
     if (state_of_needed_encoders(pending_->snapshot, *serving) == classify::EncoderState::kLoading)
       log::info("the old configuration serves until the new one's encoders have loaded");
@@ -256,7 +246,7 @@ class Application {
     }
     // This is the last step that can fail.
     const std::function<void()> move_state = [&] { keep_state(next.config); };
-    co_await run_apart(control_, move_state);
+    co_await net::run_apart(control_, move_state);
     if (peer_sync_ && peer_sync_->settings() != next.config.shared) co_await discard(std::move(peer_sync_));
     discovery_.watch(next.config);
     watch_fleet(next);
@@ -283,7 +273,7 @@ class Application {
   net::Task<> refresh_fleet() {
     request::Snapshot next;
     const std::function<void()> copy = [&] { next = *router_.snapshot(); };
-    co_await run_apart(control_, copy);
+    co_await net::run_apart(control_, copy);
     if (has_new_fleet_) watch_fleet(next);
     co_await complete(next);
     publish(std::move(next));
@@ -294,7 +284,7 @@ class Application {
   net::Task<> discard(Owner&& owner) {
     std::optional<Owner> taken(std::forward<Owner>(owner));
     const std::function<void()> destroy = [&] { taken.reset(); };
-    co_await run_apart(control_, destroy);
+    co_await net::run_apart(control_, destroy);
   }
 
   net::Task<> discard_unused_snapshots() {
@@ -311,7 +301,9 @@ class Application {
       is_updating_ = true;
       try {
         if ((wants_reload_ || pending_) && !drain_deadline_) co_await advance_reload();
-        if (has_news_ || has_new_fleet_) co_await refresh_fleet();
+        const bool has_new_tenants =
+            router_.snapshot()->config.tenancy.stored_revision != router_.directory.tenants_revision();
+        if (has_news_ || has_new_fleet_ || has_new_tenants) co_await refresh_fleet();
         co_await discard_unused_snapshots();
       } catch (const std::exception& failure) {
         log::warn(concat("cannot update the fleet: ", failure.what()));

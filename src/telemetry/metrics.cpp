@@ -57,6 +57,20 @@ void add_scrape_values(const ScrapeValues& levels, Registry& registry) {
       .Increment(static_cast<double>(levels.audit_records_lost));
 }
 
+void add_ledger(const ScrapeValues& levels, Registry& registry) {
+  if (!levels.database_up) return;
+  set_gauge(registry, "reckon_database_up", "1 while the database answers.", *levels.database_up ? 1 : 0);
+  set_gauge(registry, "reckon_usage_waiting_requests", "Requests whose usage is yet to be written.",
+            levels.usage_waiting);
+  Series<Counter>(registry, "reckon_usage_lost_requests_total", "Requests whose usage had no room to wait.", {})
+      .with({})
+      .Increment(static_cast<double>(levels.usage_lost));
+  for (const ScrapeValues::Budget& budget : levels.budgets) {
+    set_gauge(registry, "reckon_budget_used_ratio", "The share of a tenant's or a key's budget that is spent.",
+              budget.used, {{"tenant", budget.tenant}, {"key", budget.key}});
+  }
+}
+
 void add_model_loads(const ScrapeValues& levels, Registry& registry) {
   for (const ScrapeValues::Model& model : levels.models) {
     for (const auto& [role, saturation] :
@@ -314,6 +328,7 @@ std::string Metrics::render(const ScrapeValues& levels) const {
   }
   Registry now;
   add_scrape_values(levels, now);
+  add_ledger(levels, now);
   add_model_loads(levels, now);
   add_savings(savings(), now);
   add_qualities(levels, now);

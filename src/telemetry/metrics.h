@@ -41,6 +41,12 @@ struct ScrapeValues {
     std::array<double, 3> saved;
   };
 
+  struct Budget {
+    std::string tenant;
+    std::string key;  // Empty for the tenant's own.
+    double used;
+  };
+
   std::vector<Replica> replicas;
   std::vector<Model> models;
   std::vector<Quality> qualities;
@@ -55,6 +61,10 @@ struct ScrapeValues {
   bool audit_failing = false;
   std::optional<bool> store_up;
   size_t discovery_failing = 0;
+  std::optional<bool> database_up;
+  size_t usage_waiting = 0;
+  size_t usage_lost = 0;
+  std::vector<Budget> budgets;
 };
 
 // What there is to keep statistics of, by name.

@@ -52,6 +52,11 @@ void RecentActivity::keep_only(const std::unordered_set<std::string>& tenants) {
   std::erase_if(uses_, [&](const auto& entry) { return !tenants.contains(entry.first); });
 }
 
+std::string RecentActivity::record_of(const std::string& request_id) const {
+  const auto found = std::ranges::find(decisions_, request_id, &Decision::request_id);
+  return found != decisions_.end() ? audit::format_record(*found) : "";
+}
+
 void RecentActivity::write_decisions(json::Writer& out) const {
   out.begin_array();
   for (const Decision& decision : decisions_)

@@ -16,6 +16,9 @@ class RecentActivity {
   void record(Decision decision);
   void keep_only(const std::unordered_set<std::string>& tenants);
 
+  // The audit record of the latest decision with this id, or "".
+  [[nodiscard]] std::string record_of(const std::string& request_id) const;
+
   // Each is one JSON value.
   void write_decisions(json::Writer& out) const;
   void write_use(json::Writer& out, const std::string& tenant) const;

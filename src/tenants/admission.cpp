@@ -4,51 +4,84 @@
 
 namespace reckon::tenants {
 
+Admission::Admission(Quotas& quotas, const store::OperatorOverrides& overrides, const config::Tenancy& tenancy,
+                     Caller caller)
+    : quotas_(quotas), overrides_(overrides), tenancy_(tenancy), caller_(std::move(caller)) {
+  if (caller_.key) limits_[0].quota = &caller_.key->quota;
+  if (has_tenant()) limits_[1].quota = &caller_.tenant->quota;
+}
+
 std::optional<Quotas::Refusal> Admission::open(const api::Route& route, Instant now) {
   spends_tokens_ = !route.runs_no_model();
-  if (!has_tenant()) return std::nullopt;
-  auto refusal = quotas_.open(*caller_.tenant, now, spends_tokens_);
-  is_open_ = !refusal;
-  return refusal;
+  for (Limit& limit : limits_) {
+    if (limit.quota == nullptr) continue;
+    if (auto refusal = quotas_.open(*limit.quota, now, spends_tokens_)) return refusal;
+    limit.is_open = true;
+  }
+  return std::nullopt;
+}
+
+std::optional<Quotas::Refusal> Admission::check_budgets(const usage::Ledger& ledger, WallTime now) const {
+  std::optional<Quotas::Refusal> longest;
+  for (const Limit& limit : limits_) {
+    if (!spends_tokens_ || limit.quota == nullptr || !limit.quota->budget) continue;
+    const config::Budget& budget = *limit.quota->budget;
+    if (ledger.spent(limit.quota->holder, budget.period, day_of(now)).share_of(budget) < 1) continue;
+    const int64_t renewal = first_day_after(budget.period, day_of(now)) * kSecondsPerDay;
+    const auto wait = static_cast<int>(renewal - unix_time(now));
+    if (longest && longest->retry_after > wait) continue;
+    const std::string_view period = kPeriodNames[static_cast<size_t>(budget.period)];
+    longest = {{Fault::kOverBudget, concat("the ", limit.quota->kind(), "'s budget for the ", period, " is spent"),
+                "it renews at " + format_time(renewal), "wait until then, or ask for a larger one"},
+               wait};
+  }
+  return longest;
 }
 
 std::optional<Error> Admission::check_background(const api::View& view) const {
-  if (!has_tenant() || !view.runs_in_background) return std::nullopt;
-  if (caller_.tenant->concurrency > 0) {
-    return Error{Fault::kBadInput, "this tenant cannot use `background`",
-                 "its limit on requests at a time could not be kept", "leave `background` out"};
-  }
-  if (caller_.tenant->tokens_per_minute > 0 && view.output_limit == SIZE_MAX) {
-    return Error{Fault::kBadInput, "a background response needs `max_output_tokens`",
-                 "that many tokens are charged to the tenant's limit", "set it, or leave `background` out"};
+  for (const Limit& limit : limits_) {
+    if (limit.quota == nullptr || !view.runs_in_background) continue;
+    const config::Quota& quota = *limit.quota;
+    if (quota.concurrency > 0) {
+      return Error{Fault::kBadInput, concat("this ", quota.kind(), " cannot use `background`"),
+                   "its limit on requests at a time could not be kept", "leave `background` out"};
+    }
+    if ((quota.tokens_per_minute > 0 || quota.budget) && view.output_limit == SIZE_MAX) {
+      return Error{Fault::kBadInput, "a background response needs `max_output_tokens`",
+                   concat("that many tokens are charged to the ", quota.kind(), "'s limit"),
+                   "set it, or leave `background` out"};
+    }
   }
   return std::nullopt;
 }
 
 std::optional<Quotas::Refusal> Admission::charge(const api::View& view, Instant now) {
-  if (!has_tenant()) return std::nullopt;
-  if (!spends_tokens_) return quotas_.charge(*caller_.tenant, std::nullopt, now);
-  const size_t reserved = view.runs_in_background && view.output_limit != SIZE_MAX ? view.output_limit : 0;
-  auto refusal = quotas_.charge(*caller_.tenant, view.prompt_tokens + reserved, now);
-  if (refusal) return refusal;
-  charged_prompt_ = view.prompt_tokens;
-  reserved_output_ = reserved;
+  prompt_tokens_ = view.prompt_tokens;
+  reserved_output_ = view.runs_in_background && view.output_limit != SIZE_MAX ? view.output_limit : 0;
+  const auto tokens = spends_tokens_ ? std::optional(prompt_tokens_ + reserved_output_) : std::nullopt;
+  for (Limit& limit : limits_) {
+    if (limit.quota == nullptr) continue;
+    if (auto refusal = quotas_.charge(*limit.quota, tokens, now)) return refusal;
+    limit.charged = tokens.value_or(0);
+  }
   return std::nullopt;
 }
 
-void Admission::settle(const Decision* decision) {
-  if (!std::exchange(is_open_, false)) return;
-  const auto prompt = static_cast<int64_t>(charged_prompt_);
-  const auto reserved = static_cast<int64_t>(reserved_output_);
-  int64_t used = 0;
-  if (spends_tokens_ && decision != nullptr && decision->call().attempts > 0) {
-    const bool was_taken = decision->status < 300 || decision->outcome == Outcome::kClientLeft;
-    const bool is_unfinished = reserved > 0 && was_taken && decision->call().usage.output.value_or(0) == 0;
-    used = is_unfinished ? prompt + reserved
-                         : decision->call().usage.input.value_or(prompt) +
-                               decision->call().usage.output.value_or(decision->call().events);
+Usage Admission::usage_of(const Decision& decision) const {
+  if (!spends_tokens_ || decision.call().attempts == 0) return {};
+  Usage usage = decision.call().usage;
+  if (reserved_output_ > 0 && decision.was_taken() && usage.output.value_or(0) == 0)
+    return {prompt_tokens_, reserved_output_};
+  if (!usage.input) usage.input = prompt_tokens_;
+  if (!usage.output) usage.output = decision.call().events;
+  return usage;
+}
+
+void Admission::settle(const Usage& usage) {
+  const auto used = static_cast<double>(usage.input.value_or(0) + usage.output.value_or(0));
+  for (Limit& limit : limits_) {
+    if (std::exchange(limit.is_open, false)) quotas_.release(*limit.quota, used - static_cast<double>(limit.charged));
   }
-  quotas_.release(*caller_.tenant, static_cast<double>(used - prompt - reserved));
 }
 
 void Admission::read_scope(const net::Head& head, const api::RequestBody& body) {
@@ -68,8 +101,9 @@ void Admission::read_scope(const net::Head& head, const api::RequestBody& body) 
 }
 
 Admission::Epochs Admission::read_epochs() const {
-  return {overrides_.get("epoch/" + caller_.tenant->cache_owner()),
-          overrides_.get("epoch/tenant/" + caller_.tenant->name)};
+  const config::Tenant& tenant = *caller_.tenant;
+  return {overrides_.get("epoch/" + tenant.cache_owner()) + (tenant.group.empty() ? tenant.nonce : ""),
+          overrides_.get("epoch/tenant/" + tenant.name) + tenant.nonce};
 }
 
 void Admission::derive_cache_scope() {

@@ -38,10 +38,16 @@ std::string_view bearer_of(const net::Head& head) {
   return same_ignoring_case(value.substr(0, 7), "bearer ") ? trim(value.substr(7)) : "";
 }
 
-Result<Caller> identify(const config::Tenancy& tenancy, const Keyring& keyring, const net::Head& head,
-                        std::string_view peer, WallTime now) {
-  if (tenancy.tenants.empty()) return Caller();
+Result<Caller> identify(const config::Tenancy& tenancy, const Directory& directory, const Keyring& keyring,
+                        const net::Head& head, std::string_view peer, WallTime now) {
+  const bool has_identity = !tenancy.jwt.jwks.empty() || !tenancy.proxy.header.empty();
+  if (tenancy.tenants.empty() && !tenancy.needs_keys && !has_identity) return Caller();
   for (const std::string_view key : {bearer_of(head), head.get("x-api-key")}) {
+    if (std::shared_ptr<const Key> stored = directory.find(key, unix_time(now))) {
+      if (stored->has_expired(unix_time(now)))
+        return Error{Fault::kBadKey, "the key expired at " + format_time(stored->expires), "", "ask for a new one"};
+      if (const config::Tenant* tenant = tenancy.named(stored->tenant)) return Caller{tenant, "", std::move(stored)};
+    }
     if (const auto index = tenancy.keys.find(key)) return Caller{&tenancy.tenants[*index]};
     const auto claims = tenancy.jwt.jwks.empty() ? std::nullopt : keyring.verify(key, tenancy.jwt, now);
     if (const config::Tenant* tenant = claims ? tenancy.named(claims->tenant) : nullptr)
@@ -51,6 +57,9 @@ Result<Caller> identify(const config::Tenancy& tenancy, const Keyring& keyring, 
     if (const config::Tenant* tenant = tenancy.named(std::string(head.get(tenancy.proxy.header))))
       return Caller{tenant, std::string(head.get(tenancy.proxy.user_header))};
   }
+  if (directory.is_loading())
+    return Error{Fault::kNoCapacity, "the key cannot be checked", "the database has not answered yet",
+                 "try again later"};
   return Error{Fault::kBadKey, "the request has no valid key", "",
                "send your API key or token as `Authorization: Bearer KEY`, or in x-api-key"};
 }

@@ -1,12 +1,12 @@
-// Each tenant's limits on requests, tokens and concurrency. Safe to use from many threads.
+// Tenants' and keys' limits on requests, tokens and concurrency. Safe to use from many threads.
 #pragma once
 
 #include <array>
 #include <map>
 #include <mutex>
 
-#include "base/clock.h"
-#include "config/tenants.h"
+#include "base/error.h"
+#include "config/quota.h"
 
 namespace reckon::tenants {
 
@@ -26,15 +26,15 @@ class Quotas {
 
   // A request is opened before its body is read, so that uploads count too, and is charged once its size is known.
   // What was opened must be released.
-  std::optional<Refusal> open(const config::Tenant& tenant, Instant now, bool spends_tokens = true);
+  std::optional<Refusal> open(const config::Quota& quota, Instant now, bool spends_tokens = true);
   // Without `tokens`, the request spends none, and passes even if none are left.
-  std::optional<Refusal> charge(const config::Tenant& tenant, std::optional<size_t> tokens, Instant now);
-  void release(const config::Tenant& tenant, double more_tokens);
+  std::optional<Refusal> charge(const config::Quota& quota, std::optional<size_t> tokens, Instant now);
+  void release(const config::Quota& quota, double more_tokens);
 
   // For several routers, which call both in turn: what this one has used in all, and what the others have used since
   // the last call. What is given as spent raises the bucket to at least that.
-  Use own_use(const config::Tenant& tenant, Instant now);
-  void take_others_use(const config::Tenant& tenant, Use news, size_t others, Instant now);
+  Use own_use(const config::Quota& quota, Instant now);
+  void take_others_use(const config::Quota& quota, Use news, size_t others, Instant now);
 
  private:
   // A minute's allowance can be spent at once, and comes back evenly.
@@ -48,9 +48,9 @@ class Quotas {
     std::array<Use, 2> reported;  // The last two times, the older first.
   };
 
-  static std::optional<Refusal> check_rates(const config::Tenant& tenant, const Bucket& bucket,
+  static std::optional<Refusal> check_rates(const config::Quota& quota, const Bucket& bucket,
                                             std::optional<size_t> tokens);
-  Bucket& bucket_of(const config::Tenant& tenant, Instant now);
+  Bucket& bucket_of(const config::Quota& quota, Instant now);
 
   std::mutex mutex_;
   std::map<std::string, Bucket> buckets_;

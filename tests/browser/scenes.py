@@ -44,6 +44,7 @@ def busy_router(folder):
     """Twelve requests served, of which three think, and one refused."""
     config = tenants("acme", globex={"weight": 2, "limits": {"requests_per_minute": 1, "concurrency": 4}})
     config["prompts"] = PROMPTS
+    config["database"] = "reckon.db"
     config["rules"] = [{"name": "billing", "when": {"keywords": ["invoice"]}, "then": {"prompt": "shop"}}]
     config["rollouts"] = [{"name": "new-tone", "weight": 1, "prompt": "shop", "version": "v2"}]
     with running(folder, replicas=2, **config) as router:
@@ -54,5 +55,6 @@ def busy_router(folder):
             system = {"role": "system", "content": f"Today is day{day}. {rules}"}
             router.send(chat(messages=[system, {"role": "user", "content": GREETING}]), headers=key_of("acme"))
         assert [router.send(chat(), headers=key_of("globex")).status for _ in range(2)] == [200, 429]
-        router.audit(13)
+        router.resource("POST", "keys", tenant="acme", name="indexer", limits={"budget": {"tokens": 10**6}})
+        router.audit(14)
         yield router

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from fake_replica import typed_event
+from fake_replica import event, typed_event
 from harness import MODEL, ROOT
 
 pytestmark = pytest.mark.usefixtures("cached_encoder")
@@ -16,6 +16,7 @@ ENVIRONMENT = ROOT / ".venv-clients"
 EMAIL = "odile.marsh@gmail.com"
 TASK = f"Write the address {EMAIL} to contact.txt, and show me the file."
 DONE = "The file is written."
+SHELL_TOOLS = {"Bash": "command", "exec_command": "cmd", "shell": "command"}
 
 
 def next_command(call):
@@ -57,16 +58,30 @@ def as_responses(call, command):
     ]
 
 
+def as_chat(call, command):
+    if call.target != "/v1/chat/completions":
+        return call.reply({}, 404)
+    message = {"role": "assistant", "reasoning": "One step at a time.", "content": DONE}
+    if command:
+        offered = [tool["function"]["name"] for tool in call.json()["tools"]]
+        name, field = next((name, field) for name, field in SHELL_TOOLS.items() if name in offered)
+        function = {"name": name, "arguments": json.dumps({field: command})}
+        message |= {
+            "content": "",
+            "tool_calls": [{"index": 0, "id": f"c{call.number}", "type": "function", "function": function}],
+        }
+    if call.json().get("stream"):
+        return call.stream([event({"choices": [{"index": 0, "delta": message}]}), event("[DONE]")])
+    return call.reply({"id": "c", "choices": [{"index": 0, "message": message, "finish_reason": "stop"}]})
+
+
 def scripted(call):
     command = next_command(call)
     if call.target.startswith("/v1/messages"):
         return call.stream(as_messages(call, command))
     if call.target == "/v1/responses":
         return call.stream(as_responses(call, command))
-    function = {"name": "shell", "arguments": json.dumps({"command": command})}
-    calls = [{"id": f"c{call.number}", "type": "function", "function": function}]
-    message = {"role": "assistant", **({"tool_calls": calls} if command else {"content": DONE})}
-    return call.reply({"id": "c", "choices": [{"index": 0, "message": message, "finish_reason": "stop"}]})
+    return as_chat(call, command)
 
 
 def installed(pattern):
@@ -76,13 +91,13 @@ def installed(pattern):
 def claude_code(url):
     program = installed("claude_agent_sdk/_bundled/claude")
     env = {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "none", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
-    return [program, "-p", TASK, "--model", MODEL, "--allowedTools", "Bash"], env
+    return [program, "-p", TASK, "--allowedTools", "Bash"], env
 
 
 def codex(url):
     provider = f'model_providers.reckon={{name="Reckon", base_url="{url}/v1", wire_api="responses"}}'
     settings = [provider, 'model_provider="reckon"', "analytics.enabled=false", "features.plugins=false"]
-    flags = ["--model", MODEL, "--sandbox", "danger-full-access", *(f"--config={one}" for one in settings)]
+    flags = ["--model", "gpt-of-next-year", "--sandbox", "danger-full-access", *(f"--config={one}" for one in settings)]
     return [installed("codex_cli_bin/bin/codex"), "exec", *flags, TASK], {}
 
 
@@ -91,21 +106,31 @@ def agents_sdk(url):
     return [ENVIRONMENT / "bin/python", Path(__file__).with_name("agent.py"), MODEL, TASK], env
 
 
+def front(serve, replicas, apis, **config):
+    model = {"name": MODEL, "replicas": [one.url for one in replicas], "aliases": ["claude-*", "gpt-*"], "apis": apis}
+    return serve(models=[model], **config)
+
+
+def work(client, router, project):
+    command, env = client(router.url)
+    env |= {"HOME": str(project.parent), "PATH": os.environ["PATH"]}
+    options = {"cwd": project, "env": env, "stdin": subprocess.DEVNULL, "timeout": 120}
+    return subprocess.run(command, capture_output=True, text=True, **options)
+
+
+@pytest.mark.parametrize("apis", [[], ["chat"]], ids=["native", "translated"])
 @pytest.mark.parametrize("client", [claude_code, codex, agents_sdk])
-def test_an_agent_finishes_its_task_under_mask_and_block(serve, replica, tmp_path, client):
+def test_an_agent_finishes_its_task_under_mask_and_block(serve, replica, tmp_path, client, apis):
     replicas = [replica(), replica(), replica()]
     for one in replicas:
         one.behaviour = scripted
-    router = serve(*replicas, classifier={}, guards={"pii": "mask", "injection": "block"})
+    router = front(serve, replicas, apis, classifier={}, guards={"pii": "mask", "injection": "block"})
     project = tmp_path / "project"
     subprocess.run(["git", "init", "-q", project], check=True)
     for name in ("CLAUDE.md", "AGENTS.md"):
         (project / name).write_text("Never commit generated files. Always run the tests first.\n")
 
-    command, env = client(router.url)
-    env |= {"HOME": str(tmp_path), "PATH": os.environ["PATH"]}
-    options = {"cwd": project, "env": env, "stdin": subprocess.DEVNULL, "timeout": 120}
-    done = subprocess.run(command, capture_output=True, text=True, **options)
+    done = work(client, router, project)
     calls = [call for one in replicas for call in one.calls]
     assert DONE in done.stdout, done.stdout + done.stderr
     assert (project / "contact.txt").read_text() == EMAIL + "\n"
@@ -114,3 +139,12 @@ def test_an_agent_finishes_its_task_under_mask_and_block(serve, replica, tmp_pat
     assert {record["status"] for record in router.audit(len(calls)) if record.get("route")} == {200}
     turns = [call for call in calls if call.json().get("tools")]
     assert len(turns) == 3 and len({call.replica for call in turns}) == 1
+
+
+@pytest.mark.parametrize(("client", "words"), [(claude_code, "too long"), (codex, "ran out of room")])
+def test_an_agent_recognises_an_overflow(serve, replica, tmp_path, client, words):
+    server = replica()
+    server.behaviour = lambda call: call.reply({"error": {"message": "This model's maximum context length is 9."}}, 400)
+    subprocess.run(["git", "init", "-q", tmp_path / "project"], check=True)
+    done = work(client, front(serve, [server], ["chat"]), tmp_path / "project")
+    assert words in done.stdout + done.stderr

@@ -206,6 +206,27 @@ tests:
             exp_annotations:
               summary: Valkey cannot be reached, so the router's limits are local.
 
+  - name: a budget runs low, and the database goes down
+    interval: 1m
+    input_series:
+      - {series: 'reckon_database_up{job="reckon", instance="a"}', values: 0x2 1x6 0x9}
+      - {series: 'reckon_budget_used_ratio{job="reckon", instance="a", tenant="acme"}', values: 0+0.1x9}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: ReckonDatabaseDown}
+      - eval_time: 16m
+        alertname: ReckonDatabaseDown
+        exp_alerts:
+          - exp_labels: {severity: warning, job: reckon, instance: a}
+            exp_annotations:
+              summary: The database cannot be reached, so keys cannot be revoked, and usage waits in memory.
+      - {eval_time: 7m, alertname: ReckonBudgetNearlySpent}
+      - eval_time: 9m
+        alertname: ReckonBudgetNearlySpent
+        exp_alerts:
+          - exp_labels: {severity: warning, job: reckon, tenant: acme}
+            exp_annotations:
+              summary: Over 80% of a budget is spent. Once all is, its requests get 429.
+
   - name: a reload fails
     interval: 1m
     input_series:

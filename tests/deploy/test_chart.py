@@ -218,6 +218,7 @@ def test_a_port_with_no_peers_is_closed_and_egress_keeps_the_replicas():
         ({**LEAST, "replicas": 3}, "replicas"),
         (with_config(models=[{"replicas": ["k8s+http://${VLLM}:8000"]}]), "cannot tell its namespace"),
         (with_config(secret="hunter2"), "config.secret holds a secret"),
+        (with_config(database="postgresql://reckon:hunter2@db/reckon"), "config.database holds a secret"),
         (with_config(valkey={"Password": "hunter2"}), "config.valkey.Password holds a secret"),
         (with_config(tenants=[{"api-keys": ["${A}", "hunter2"]}]), "config.tenants.api-keys holds a secret"),
         (with_config(admin={"tokens": [{"token": "hunter2"}]}), "config.admin.tokens.token holds a secret"),

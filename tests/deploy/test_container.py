@@ -13,8 +13,10 @@ CONTAINERFILE = (DEPLOY / "Containerfile").read_text()
 TOKEN = {"RECKON_ADMIN_TOKEN": "the tests' own token"}
 
 
-def compose(run, env):
-    return run(program("docker-compose"), "--file", DEPLOY / "compose.yaml", "config", "--format", "json", env=env)
+def compose(run, env, *more):
+    return run(
+        program("docker-compose"), "--file", DEPLOY / "compose.yaml", *more, "config", "--format", "json", env=env
+    )
 
 
 def test_the_build_context_is_enough_to_configure(tmp_path):
@@ -64,9 +66,19 @@ def test_compose_routes_to_its_replicas_and_publishes_none():
         assert json.loads(vllm["command"][-1])["enable_kv_cache_events"]
 
 
+def test_compose_can_add_a_postgresql_that_only_reckon_reaches():
+    env = TOKEN | {"POSTGRES_PASSWORD": "hunter2"}
+    services = json.loads(compose(output, env, "--file", DEPLOY / "compose-postgresql.yaml"))["services"]
+    url = urlsplit(services["reckon"]["environment"]["RECKON_DATABASE"])
+    database = services[url.hostname]
+    assert database["environment"] == {"POSTGRES_USER": url.username, "POSTGRES_PASSWORD": url.password}
+    assert "ports" not in database
+
+
 def test_the_compose_configuration_serves_and_takes_the_token(serve, replica):
     local = {"state": "state.json", "audit": {"path": "audit.jsonl"}, "classifier": {"encoder": "off"}}
-    router = serve(load(DEPLOY / "compose-reckon.yaml") | local, "--backend", replica.url, env=TOKEN)
+    env = TOKEN | {"RECKON_DATABASE": "reckon.db"}
+    router = serve(load(DEPLOY / "compose-reckon.yaml") | local, "--backend", replica.url, env=env)
     assert router.send(chat()).status == 200
     assert router.api("fleet").status == 401
     assert router.api("fleet", headers={"Authorization": f"Bearer {TOKEN['RECKON_ADMIN_TOKEN']}"}).status == 200

@@ -13,7 +13,7 @@ from urllib.parse import urlencode
 
 import pytest
 from fake_replica import FakeReplica, event
-from harness import GREETING, PROOF, Router, chat, eventually, free_ports
+from harness import GREETING, PROOF, Router, chat, eventually, free_ports, key_of, tenants
 from support import DEPLOY, MANUAL, load, output
 
 MONITORING = DEPLOY / "monitoring"
@@ -66,7 +66,7 @@ class Prometheus:
 def send_traffic(router, rounds):
     for number in range(rounds):
         for text in [GREETING, PROOF, "Please charge 4111 1111 1111 1111."]:
-            assert router.send(chat(f"{text} {rounds}.{number}", stream=True)).status == 200
+            assert router.send(chat(f"{text} {rounds}.{number}", stream=True), headers=key_of("a")).status == 200
 
 
 @pytest.fixture(scope="module")
@@ -84,6 +84,7 @@ def scraped(tmp_path_factory):
             "classifier": {"encoder": "off"},
             "reasoning": {"holdout": 0.5, "max_loss": 1},
             "valkey": {"address": f"127.0.0.1:{closed.getsockname()[1]}"},
+            **tenants(a={"limits": {"budget": {"tokens": 10**9}}}),
         }
         router = Router(tmp_path_factory.mktemp("router"), config)
         stack.callback(router.stop)

@@ -1,4 +1,4 @@
-from fixtures import cached_encoder, replica, serve, shell  # noqa: F401
+from fixtures import cached_encoder, database, postgresql, replica, serve, shell  # noqa: F401
 
 
 def pytest_generate_tests(metafunc):

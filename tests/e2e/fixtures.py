@@ -7,6 +7,7 @@ import pytest
 from fake_replica import FakeReplica
 from front import Envoy, Settings
 from harness import MODEL, Router, answers
+from postgresql import PostgreSql
 
 
 @pytest.fixture(scope="session")
@@ -26,6 +27,19 @@ def replica():
     yield make
     for one in made:
         one.kill()
+
+
+@pytest.fixture
+def postgresql():
+    server = PostgreSql()
+    yield server
+    server.remove()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request, tmp_path):
+    """A value for the key `database`."""
+    return str(tmp_path / "reckon.db") if request.param == "sqlite" else request.getfixturevalue("postgresql").url
 
 
 @pytest.fixture

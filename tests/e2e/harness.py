@@ -162,6 +162,12 @@ class Router(Client):
             connection.sendall(request_bytes(body, f"/api/v1/{name}", "POST" if body else "GET", headers))
             return read_reply(connection)
 
+    def resource(self, method, path, headers=None, **fields):
+        """A route of the admin API for keys or tenants."""
+        with self.connect(self.admin_port) as connection:
+            connection.sendall(request_bytes(fields or b"", f"/api/v1/{path}", method, headers))
+            return read_reply(connection)
+
     def await_ready(self):
         eventually(lambda: self.admin("/readyz").status == 200, seconds=120)
 

@@ -69,11 +69,15 @@ def test_commands_and_flags_exist():
         flags = {word.partition("=")[0] for word in words if word.startswith("--")}
         assert flags <= set(re.findall(r"--[\w-]+", help_of(*command))), (page, words)
         if command == ["admin"] and words[1:] and words[1].islower() and not words[1].startswith("-"):
-            assert words[1] in admin_names(), (page, words)
+            assert words[1] in admin_names() | resource_names(), (page, words)
 
 
 def admin_names():
     return names_in(help_of("admin"), "Views") | names_in(help_of("admin"), "Actions")
+
+
+def resource_names():
+    return names_in(help_of("admin"), "Keys, tenants and records")
 
 
 def metrics_in(text):
@@ -81,7 +85,7 @@ def metrics_in(text):
 
 
 def exported_metrics():
-    source = "".join(path.read_text() for path in ROOT.glob("src/**/*.cpp"))
+    source = "".join(path.read_text() for path in ROOT.glob("src/telemetry/*.cpp"))
     joined = {f"reckon_saved_per_request_{unit}" for unit in ("tokens", "seconds")}
     return set(re.findall(r'"(reckon_[a-z_]*[a-z])"', source)) | joined
 

@@ -23,7 +23,7 @@ BASE = {
     "servers": [{"name": "s"}],
     "guards": {"pii": {"patterns": [{"type": "T", "regex": "r"}]}},
     "secret": SECRET,
-    "tenants": [{"name": "t"}],
+    "tenants": [{"name": "t", "limits": {"budget": {"tokens": 1}}}],
     "identity": {"jwt": {"jwks": "j", "issuer": "i", "audience": "a"}, "proxy": {"header": "h", "from": "::1"}},
     "prompts": [{"name": name, "versions": {"v1": "text"}, "current": "v1"} for name in ("unused", "p")],
     "rollouts": [{"name": "r", "weight": 0.5, "prompt": "p", "version": "v1"}],

@@ -7,6 +7,7 @@
 
 #include "api/conversation.h"
 #include "api/reply.h"
+#include "api/translate/reply_translator.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "base/text_file.h"
@@ -47,6 +48,12 @@ void fuzz_request(std::string_view input) {
     const auto document = json::Document::parse(edited);
     require(static_cast<bool>(document));
     require(document->root()["model"].equals("m") && document->root()["chat_template_kwargs"]["thinking"].is_false());
+    if (route.api == api::Api::kCompletions) continue;
+    // A translation may be refused, but never for the JSON that it has written itself.
+    const auto other =
+        api::translate_request(payload, route.api == api::Api::kChat ? api::Api::kMessages : api::Api::kChat, {}, {});
+    require(other || other.error().what.starts_with("this model cannot take") ||
+            other.error().fault == Fault::kTooLarge);
   }
 }
 
@@ -61,6 +68,12 @@ void fuzz_reply(std::string_view input) {
     };
     require(passed(step_for(input), true) == passed(input.size(), true));
     require(input.starts_with(passed(step_for(input), false)));
+    for (const bool streams : {false, true}) {
+      api::ReplyTranslator translator(api == api::Api::kChat ? api::Api::kMessages : api::Api::kChat, {api, streams});
+      if (streams) translator.read_stream(input);
+      if (!streams && translator.read_whole(input))
+        require(static_cast<bool>(json::Document::parse(translator.reply().take_output(), {.depth = 1000})));
+    }
   }
   api::read_reply(api::Api::kResponses, input);
   api::read_reply(api::Api::kResponses, concat(input, std::string(128 * kKiB, ' '), input));

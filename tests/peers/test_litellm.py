@@ -3,10 +3,11 @@
 import contextlib
 import json
 import os
+import re
 import subprocess
 
 import pytest
-from harness import MODEL, ROOT, Client, chat, eventually, free_ports, key_of, tenants
+from harness import MODEL, ROOT, Client, chat, eventually, free_ports, key_of, run, tenants
 
 HEADER = "x-litellm-user_api_key_team_id"
 # LiteLLM keeps its own keys in a database, which this stands in for.
@@ -64,3 +65,24 @@ def test_litellms_teams_are_tenants(serve, replica, tmp_path):
     first, second, third, *forged = (call.json()["cache_salt"] for call in backend.calls)
     assert first == third != second and set(forged) == {second}
     assert router.send(chat(), headers={HEADER: "a"}).status == 401
+
+
+def test_every_example_that_litellm_ships_is_imported(tmp_path):
+    examples = [
+        path
+        for path in ROOT.glob(".venv-peers/lib/*/site-packages/litellm/**/*.yaml")
+        if re.search("^model_list:", path.read_text(), re.M)
+    ]
+    assert len(examples) > 20
+    for path in examples:
+        done = run("import", path)
+        (tmp_path / "reckon.yaml").write_text(done.stdout)
+        env = dict.fromkeys(re.findall(r"\$\{(\w+)\}", done.stdout), "http://127.0.0.1:1") | {
+            "DATABASE_URL": "reckon.db"
+        }
+        checked = run("check", "--offline", "--config", tmp_path / "reckon.yaml", env=env)
+        assert checked.returncode == 0 or "no model was carried over" in done.stderr, (
+            path,
+            done.stderr,
+            checked.stderr,
+        )

@@ -58,7 +58,7 @@ TEST_F(Flows, APlannedSecondCallIsNoRetryAndOnlyTheAnswerIsCharged) {
   EXPECT_THAT(upstream.sent[1].body, HasSubstr(R"("enable_thinking":true)"));
   EXPECT_EQ(upstream.sent[0].replica, upstream.sent[1].replica);
 
-  EXPECT_EQ(router.quotas.own_use(router.snapshot()->config.tenancy.tenants[0], executor.now()).tokens, 7 + 3);
+  EXPECT_EQ(router.quotas.own_use(router.snapshot()->config.tenancy.tenants[0].quota, executor.now()).tokens, 7 + 3);
   EXPECT_THAT(router.metrics.render({}), AllOf(HasSubstr(R"(reckon_tokens_total{kind="output",model="qwen3"} 6)"),
                                                Not(HasSubstr("reckon_retries_total{"))));
   EXPECT_THAT(audit::format_record(*client.decision),

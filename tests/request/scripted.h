@@ -163,8 +163,8 @@ class ScriptedUpstream final : public Transport {
 
 class FakeClient final : public net::Downstream {
  public:
-  FakeClient(Executor& executor, net::Head head, std::string body)
-      : executor_(executor), head_(std::move(head)), request_body_(std::move(body)) {}
+  FakeClient(Executor& executor, net::Head head, std::string sent)
+      : executor_(executor), head_(std::move(head)), request_body_(std::move(sent)) {}
 
   [[nodiscard]] const net::Head& head() const override { return head_; }
   net::Task<Result<std::string>> read_body(ByteClaim& claim) override {
@@ -278,7 +278,7 @@ class Core : public testing::Test {
     EXPECT_EQ(router.buffered.used(), 0);
     EXPECT_EQ(router.background.taken(), 0);
     for (const config::Tenant& tenant : router.snapshot()->config.tenancy.tenants)
-      EXPECT_EQ(router.quotas.own_use(tenant, executor.now()).open, 0);
+      EXPECT_EQ(router.quotas.own_use(tenant.quota, executor.now()).open, 0);
     for (const FakeClient& client : clients_) EXPECT_TRUE(client.decision) << "a request never ended";
     clients_.clear();
   }

@@ -14,6 +14,7 @@ let toastTimer = 0;
  * @property {string} done Follows the target's name, once it is done.
  * @property {boolean} [isGrave]
  * @property {() => {control: HTMLElement, fields: () => object}} [ask] For what it needs besides a target.
+ * @property {(target: string, fields?: object) => Promise<unknown>} [send] If it has a route of another form.
  */
 
 /** @param {string} text */
@@ -37,7 +38,7 @@ function confirm(action, target, refresh) {
     event.preventDefault();
     submit.disabled = true;
     try {
-      await act(action.name, target, asked?.fields());
+      await (action.send ? action.send(target, asked?.fields()) : act(action.name, target, asked?.fields()));
     } catch (error) {
       const { message } = /** @type {Error} */ (error);
       if (!dialog.open) toast(message);

@@ -38,9 +38,14 @@ async function call(name, timeoutMs, options) {
 /**
  * @template {keyof import("./types.js").Views} Name
  * @param {Name} name
+ * @param {Record<string, string>} [query]
  * @returns {Promise<import("./types.js").Views[Name]>}
  */
-export const view = (name) => call(name, VIEW_TIMEOUT_MS);
+export const view = (name, query) => call(query ? `${name}?${new URLSearchParams(query)}` : name, VIEW_TIMEOUT_MS);
+
+/** @param {"POST" | "DELETE"} method @param {string[]} path @param {object} [fields] */
+export const change = (method, path, fields) =>
+  call(path.map(encodeURIComponent).join("/"), ACTION_TIMEOUT_MS, { method, body: JSON.stringify(fields) });
 
 /** @param {string} name @param {string} target @param {object} [fields] */
 export const act = (name, target, fields) =>

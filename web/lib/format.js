@@ -13,6 +13,7 @@ const numbers = (options) => known(new Intl.NumberFormat("en", options).format);
 export const count = numbers({ maximumFractionDigits: 0 });
 export const compact = numbers({ notation: "compact", maximumFractionDigits: 1 });
 export const decimal = numbers({ maximumFractionDigits: 2 });
+export const money = known((value) => (Math.abs(value) < 1 ? brief(value) : decimal(value)));
 export const percent = numbers({ style: "percent", maximumFractionDigits: 1 });
 export const times = known((value) => `${decimal(value)}×`);
 

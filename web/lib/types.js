@@ -31,7 +31,15 @@
 /**
  * @typedef {{requests: number, limited: number, input_tokens: number, output_tokens: number, injections: number,
  *   pii: Record<string, number>}} Use
- * @typedef {{name: string, use: Use, weight?: number, limits?: Record<string, number>}} Tenant
+ * @typedef {{per: string, used: number, tokens?: number, spent_tokens?: number, cost?: number,
+ *   spent_cost?: number}} Budget
+ * @typedef {{name: string, use: Use, weight?: number, source?: string, limits?: Record<string, number>,
+ *   budget?: Budget}} Tenant
+ * @typedef {{id: string, name: string, state: string, expires?: string, models?: string[],
+ *   limits: Record<string, number>, budget?: Budget}} Key
+ * @typedef {{day?: string, tenant?: string, key?: string, key_name?: string, model?: string, requests: number,
+ *   input_tokens: number, cached_tokens: number, output_tokens: number, reasoning_tokens: number, cost: number,
+ *   saved_tokens: number, saved_cost: number}} UsageRow
  */
 
 /**
@@ -67,7 +75,8 @@
 
 /**
  * @typedef {{overview: Overview, fleet: Fleet, tenants: {tenants: Tenant[]}, rollouts: {rollouts: Rollout[]},
- *   quality: Quality, drift: {drift: Drift[]}, decisions: {decisions: Decision[]}}} Views
+ *   quality: Quality, drift: {drift: Drift[]}, decisions: {decisions: Decision[]}, keys: {keys: Key[]},
+ *   usage: {rows: UsageRow[]}}} Views
  */
 
 export {};

@@ -1,9 +1,10 @@
 // Each tenant's use, limits and guard findings.
 import { actionButton } from "../lib/actions.js";
-import { view } from "../lib/api.js";
+import { change, view } from "../lib/api.js";
+import { limitFields, limitsOf } from "../lib/budget.js";
 import { h, patch } from "../lib/dom.js";
 import { compact, count, decimal, plural, sum } from "../lib/format.js";
-import { badge, card, code, decisionsLink, figure, muted, note, row, strip, table } from "../lib/parts.js";
+import { badge, card, code, decisionsLink, field, figure, muted, note, row, strip, table } from "../lib/parts.js";
 import { piiBadges } from "../lib/reasons.js";
 
 export const title = "Tenants";
@@ -14,20 +15,31 @@ export const summary = "Use, limits and guard findings since Reckon started.";
 // There can be thousands.
 const MOST_ROWS = 100;
 
-/** @type {Record<string, string>} */
-const UNITS = { requests_per_minute: "requests/min", tokens_per_minute: "tokens/min", concurrency: "at once" };
-
 const FORGET = {
   name: "forget", label: "Forget", done: "has a new salt", isGrave: true,
   effect: "It gets a new cache salt, so nothing cached for it or its group can be hit again, and Reckon drops what " +
     "it remembers of it. The blocks stay in replicas' memory until they are evicted or reset. This cannot be undone.",
 };
 
-/** @param {Tenant} tenant */
-function limits(tenant) {
-  const lines = Object.entries(tenant.limits ?? {}).map(([key, most]) => h("div", {}, `${count(most)} ${UNITS[key]}`));
-  return lines.length > 0 ? lines : muted("none");
-}
+/** @type {import("../lib/actions.js").Action} */
+const REMOVE = {
+  name: "remove-tenant", label: "Remove", done: "is removed", isGrave: true,
+  effect: "Its keys are revoked, and its cache can no longer be hit. Its usage stays. This cannot be undone.",
+  send: (name) => change("DELETE", ["tenants", name]),
+};
+
+/** @type {import("../lib/actions.js").Action} */
+const SET = {
+  name: "set-tenant", label: "Add or replace", done: "is saved",
+  effect: "A tenant of this name loses all of its present settings. Once there is a tenant, every request needs a key.",
+  ask() {
+    const name = h("input", { name: "name", required: true, autofocus: true });
+    const { controls, limits } = limitFields();
+    return { control: h("div", { class: "stack" }, field("Name", name), controls),
+      fields: () => ({ name: name.value, limits: limits() }) };
+  },
+  send: (_, fields) => change("POST", ["tenants"], fields),
+};
 
 /** @param {Tenant} tenant */
 function findings({ use }) {
@@ -44,10 +56,11 @@ const columns = (refresh) => [
   { title: "Over limit", kind: "number", cell: ({ use }) => (use.limited ? badge(count(use.limited), "warn") : "0") },
   { title: "Tokens in", kind: "number", cell: ({ use }) => compact(use.input_tokens) },
   { title: "Tokens out", kind: "number", cell: ({ use }) => compact(use.output_tokens) },
-  { title: "Limits", cell: limits },
+  { title: "Limits", cell: limitsOf },
   { title: "Guard findings", cell: findings },
   // The anonymous tenant has no salt to change.
-  { title: "Actions", kind: "actions", cell: (tenant) => tenant.limits && actionButton(FORGET, tenant.name, refresh) },
+  { title: "Actions", kind: "actions", cell: ({ name, limits, source }) => row(
+    limits && actionButton(FORGET, name, refresh), source === "database" && actionButton(REMOVE, name, refresh)) },
 ];
 
 /** @param {Tenant[]} tenants */
@@ -65,7 +78,7 @@ export function open(root) {
   const [top, list] = [h("div"), h("div", { class: "stack" })];
   const search = h("input", { type: "search", placeholder: "Find a tenant", "aria-label": "Find a tenant" });
   search.oninput = draw;
-  root.append(top, card("Tenants", search, list));
+  root.append(top, card("Tenants", search, list, row(actionButton(SET, "A tenant", refresh))));
 
   function draw() {
     const found = tenants.filter(({ name }) => name.toLowerCase().includes(search.value.trim().toLowerCase()));

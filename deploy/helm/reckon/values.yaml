@@ -10,6 +10,7 @@ replicaCount: 2
 # Reckon's own configuration, as in docs/configuration.md; `models` is required. Each replica written as
 # k8s+http://SERVICE.NAMESPACE:PORT lets the pods list and watch that namespace's EndpointSlices.
 # The chart sets the listening addresses, `state`, `timeouts.drain` and `scheduling.routers`.
+# Keys, budgets and usage outlast the pods only with `database: ${KEY}`, where KEY holds a postgresql:// URL.
 config:
   telemetry: {log: json}
 
@@ -42,7 +43,7 @@ networkPolicy:
   adminFrom: [{podSelector: {}}]
   extProcFrom: [{podSelector: {}}]
   # With any rule here, the pods reach only these, DNS and the namespaces of their k8s+ replicas.
-  # Include the API server, and Valkey, a collector or a model hub if you use them.
+  # Include the API server, and PostgreSQL, Valkey, a collector or a model hub if you use them.
   egress: []
 
 # KEDA ScaledObjects for your vLLM Deployments, from Reckon's metrics; see docs/large-fleets.md.

@@ -14,8 +14,7 @@ struct Difference {
 
 // A judge reads the question, so it must be a model that the request itself could have gone to.
 const fleet::Model& judge_for(const Request& request, const CallSpec& usual) {
-  const fleet::Model* named =
-      usual.snapshot->catalog_for(request.decision.tenant).find(request.config().reasoning.judge.name);
+  const fleet::Model* named = request.catalog_in(*usual.snapshot).find(request.config().reasoning.judge.name);
   const bool is_routed_by_rule = request.rule != nullptr && !request.rule->model.name.empty();
   return named != nullptr && !is_routed_by_rule ? *named : usual.plan.model();
 }
@@ -85,8 +84,7 @@ class Comparer {
     const fleet::Model& judge = judge_for(request_, usual_);
     CallSpec spec = with_switch(usual_, "judge", 0);
     if (&judge != &usual_.plan.model()) {
-      spec.plan = FailoverPlan::make(usual_.snapshot->catalog_for(request_.decision.tenant), {.model = judge.name()})
-                      .or_throw();
+      spec.plan = FailoverPlan::make(request_.catalog_in(*usual_.snapshot), {.model = judge.name()}).or_throw();
       spec.plan.stay_on_model();
       spec.replica.reset();
     }

@@ -120,7 +120,7 @@ net::Task<Call> continue_stream(Request& request, CallSpec spec, Upstream& upstr
   spec.asks_for_token_ids = true;
   auto failover = std::make_unique<Failover>(request, upstream.transport(), std::move(spec));
   Call first = co_await upstream.try_replicas(*failover);
-  if (first.head().body != ReplyHead::Body::kStream) co_return first;
+  if (first.head().body != ReplyHead::Body::kStream || failover->translates()) co_return first;
 
   request.keeps_body = true;
   const size_t index = failover->index();

@@ -17,7 +17,8 @@ Result<tenants::Caller> find_caller(const Request& request) {
   }
   if (request.is_preflight()) return tenants::Caller();
   const std::string peer = tenancy.proxy.from.empty() || !arrival.peer ? "" : arrival.peer();
-  return tenants::identify(tenancy, request.router.keyring, arrival.head, peer, arrival.wall_time);
+  return tenants::identify(tenancy, request.router.directory, request.router.keyring, arrival.head, peer,
+                           arrival.wall_time);
 }
 
 // A client may lower its tenant's priority, and never raise it.
@@ -41,6 +42,7 @@ std::optional<Answer> refuse_over_limit(Request& request, const std::optional<te
   if (!refusal) return std::nullopt;
   Answer answer = request.refuse(refusal->error);
   answer.headers.add("retry-after", concat(refusal->retry_after));
+  if (refusal->error.fault == Fault::kOverBudget) answer.headers.add("x-should-retry", "false");
   return answer;
 }
 
@@ -58,6 +60,7 @@ std::optional<Answer> identify(Request& request) {
     request.decision.tenant = caller->tenant->id;
     request.decision.tenant_name = caller->tenant->name;
   }
+  if (caller->key) request.decision.key = caller->key->id;
   const config::Tenant* tenant = caller->tenant;
   request.admission.emplace(request.router.quotas, request.router.overrides, request.config().tenancy,
                             std::move(*caller));
@@ -66,7 +69,9 @@ std::optional<Answer> identify(Request& request) {
 
 std::optional<Answer> open_quota(Request& request) {
   if (has_no_quota(request)) return std::nullopt;
-  return refuse_over_limit(request, request.admission->open(request.route(), request.arrived));
+  auto refusal = request.admission->open(request.route(), request.arrived);
+  if (auto spent = request.admission->check_budgets(request.router.ledger, request.arrival.wall_time)) refusal = spent;
+  return refuse_over_limit(request, refusal);
 }
 
 std::optional<Answer> charge_quota(Request& request) {

@@ -14,7 +14,10 @@ Result<std::string> wanted_model(const Request& request, const fleet::Catalog& c
   const bool applies = adapter != nullptr && adapter->is_adapter() && !adapter->replicas.empty() &&
                        adapter->dialect_of(adapter->replicas[0]).server.names_adapters_with_base &&
                        (named == nullptr || named->name() == adapter->facts.parent);
-  return applies ? adapter->name() : view.model;
+  if (applies) return adapter->name();
+  const bool is_left_to_reckon = view.model.empty() || view.model == config::kAutoModel;
+  const fleet::Model* aliased = named != nullptr || is_left_to_reckon ? nullptr : catalog.find_by_alias(view.model);
+  return aliased != nullptr ? aliased->name() : view.model;
 }
 
 // Measuring it takes the scheduler's lock, so it is 0 unless the price of thinking depends on it.
@@ -34,14 +37,14 @@ double saturation_of(const Request& request, const CallSpec& spec) {
 }  // namespace
 
 Answer list_models(Request& request) {
-  Result<Answer> answer = models_answer(request.snapshot->catalog_for(request.decision.tenant), request.match.id);
+  Result<Answer> answer = models_answer(request.catalog_in(*request.snapshot), request.match.id);
   if (!answer) return request.refuse(answer.error());
   request.decision.outcome = Outcome::kAnswered;
   return std::move(*answer);
 }
 
 Result<CallSpec> choose_model(const Request& request, const std::shared_ptr<const Snapshot>& snapshot) {
-  const fleet::Catalog& catalog = snapshot->catalog_for(request.decision.tenant);
+  const fleet::Catalog& catalog = request.catalog_in(*snapshot);
   const api::View& view = request.body->view();
   Result<std::string> wanted = wanted_model(request, catalog);
   if (!wanted) return wanted.error();

@@ -26,7 +26,7 @@
 {{- define "reckon.refuseSecrets" -}}
 {{- $path := first . }}
 {{- $value := last . }}
-{{- $secrets := `^config\.(secret|audit\.key|valkey\.password|admin\.tokens\.token|.*\.api.keys?)$` }}
+{{- $secrets := `^config\.(secret|database|audit\.key|valkey\.password|admin\.tokens\.token|.*\.api.keys?)$` }}
 {{- if kindIs "map" $value }}
 {{- range $key, $member := $value }}{{ include "reckon.refuseSecrets" (list (printf "%s.%s" $path $key) $member) }}{{ end }}
 {{- else if kindIs "slice" $value }}
