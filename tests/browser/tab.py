@@ -135,4 +135,5 @@ class Tab:
         urls = [e["params"]["request"]["url"] for e in events if e["method"] == "Network.requestWillBeSent"]
         assert [line for line in console if not any(known in line for known in self.expected_failures)] == []
         assert urls or not self.origins
-        assert [url for url in urls if not url.startswith(tuple(self.origins))] == []
+        # Chromium draws a date field's icon from a data: URL, which goes nowhere.
+        assert [url for url in urls if not url.startswith((*self.origins, "data:"))] == []
