@@ -203,7 +203,11 @@ std::optional<double> weigh(const Demand& demand, Option& option, const Fleet& f
 
 Option& cheapest(const Demand& demand, std::span<Option> options, const Conditions& conditions) {
   const Fleet fleet(demand, options, conditions);
-  const auto passes = [&](const Option& option) { return !is_left_out(demand, *option.rank, fleet, conditions); };
+  // A conversation whose earlier turns went through other routers looks like a new prompt here, but has a home.
+  const bool keeps_home = !fleet.sees_all_turns && demand.is_later_turn;
+  const auto passes = [&](const Option& option) {
+    return (keeps_home && option.id == conditions.home) || !is_left_out(demand, *option.rank, fleet, conditions);
+  };
   const bool any_passes = std::ranges::any_of(options, passes);
   Option* best = nullptr;
   for (Option& option : options) {
