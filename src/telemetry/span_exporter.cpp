@@ -11,24 +11,12 @@ constexpr Duration kBetweenBatches = 500ms;
 constexpr Duration kExportTimeout = 5s;
 constexpr std::string_view kPath = "/v1/traces";
 
-std::string unescaped(std::string_view text) {
-  std::string plain;
-  for (size_t i = 0; i < text.size(); ++i) {
-    uint8_t byte = 0;
-    const bool is_escape = text[i] == '%' && i + 2 < text.size() &&
-                           std::from_chars(&text[i + 1], &text[i + 1] + 2, byte, 16).ptr == &text[i + 1] + 2;
-    plain += is_escape ? static_cast<char>(byte) : text[i];
-    i += is_escape ? 2 : 0;
-  }
-  return plain;
-}
-
 net::HeaderBlock headers_for_collector() {
   net::HeaderBlock headers{"content-type", "application/json"};
   const std::string given = environment("OTEL_EXPORTER_OTLP_HEADERS");
   for (const std::string_view pair : split(given, ',')) {
     if (const size_t sign = pair.find('='); sign != std::string_view::npos)
-      headers.add(trim(pair.substr(0, sign)), unescaped(trim(pair.substr(sign + 1))));
+      headers.add(trim(pair.substr(0, sign)), percent_decoded(trim(pair.substr(sign + 1))));
   }
   return headers;
 }
