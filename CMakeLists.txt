@@ -21,7 +21,7 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
 endif()
 
 add_executable(bench_inner EXCLUDE_FROM_ALL bench/inner.cpp)
-target_link_libraries(bench_inner PRIVATE sim classify)
+target_link_libraries(bench_inner PRIVATE sim cache)
 
 if(RECKON_TESTS)
   enable_testing()

@@ -2,7 +2,7 @@
 .PHONY: build run demo deb train train-reasoning train-adapter lint format fuzz clean
 .PHONY: test test-cluster test-sanitized test-threads test-arm test-models test-vllm test-peers test-clients
 .PHONY: bench-encoder bench-kernels bench-text bench-guards bench-presidio bench-proxy bench-fleet bench-capacity
-.PHONY: bench-thinking bench-ledger
+.PHONY: bench-thinking bench-ledger bench-cache
 
 PYTEST := .venv/bin/python -m pytest
 # These tests mostly wait, so three at a time suit even two cores.
@@ -137,6 +137,11 @@ bench-fleet: build
 bench-ledger: build
 	@scripts/setup.sh proxies litellm
 	.venv-proxies/bin/python bench/ledger.py $(ARGS)
+
+bench-cache: build
+	@scripts/setup.sh proxies
+	cmake --build build --target bench_inner
+	.venv-proxies/bin/python bench/cache.py $(ARGS)
 
 bench-proxy: build
 	@scripts/setup.sh proxies

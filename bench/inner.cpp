@@ -1,4 +1,5 @@
-// Parts that cannot be measured from outside: a pick, the screen, and the simulated replicas' cache.
+// Parts that cannot be measured from outside: a pick, the screen, the search for a similar question, and the
+// simulated replicas' cache.
 #include "schedule/scheduler.h"
 
 #include <algorithm>
@@ -6,6 +7,7 @@
 #include <deque>
 
 #include "base/text_file.h"
+#include "cache/neighbours.h"
 #include "classify/scan.h"
 #include "sim/block_cache.h"
 #include "sim/trace.h"
@@ -71,6 +73,35 @@ void time_screen(const std::string& path) {
   std::printf("screen: %.0f MB/s on %zu bytes\n", static_cast<double>(text.size()) / best, text.size());
 }
 
+// One partition, as at a help desk: any two of its questions have a cosine of about 0.5.
+void time_neighbours() {
+  Random random(1);
+  const auto around = [&](std::vector<float> values, float spread) {
+    for (float& value : values) value += spread * (random.unit() - random.unit());
+    return values;
+  };
+  const std::vector<float> topic = around(std::vector<float>(384), 1);
+  cache::Neighbours neighbours;
+  std::vector<std::vector<int8_t>> queries;
+  for (size_t i = 0; i < 100'000; ++i) {
+    const std::vector<float> question = around(topic, 1);
+    const auto entry = std::make_shared<cache::Entry>();
+    entry->embedding = cache::quantized(question);
+    neighbours.add(entry);
+    if (i % 100 == 0) queries.push_back(cache::quantized(around(question, 0.7F)));
+  }
+  std::vector<double> times;
+  size_t found = 0;
+  for (const std::vector<int8_t>& query : queries) {
+    const Instant start = Clock::now();
+    found += neighbours.nearest(query, 16).empty() ? 0 : 1;
+    times.push_back(microseconds_since(start));
+  }
+  std::ranges::sort(times);
+  std::printf("nearest of 100,000: median %.0f us, p99 %.0f us; %zu of %zu found at a cosine of 0.9\n",
+              times[times.size() / 2], times[times.size() * 99 / 100], found, queries.size());
+}
+
 // Without timing, so that any other model of an LRU cache must give the same figures.
 void replay_cache(const std::string& path) {
   const sim::Trace trace = sim::read_trace(path);
@@ -98,12 +129,14 @@ int main(int argc, char** argv) try {
   const std::string_view part = argc > 1 ? argv[1] : "";
   if (part == "pick") {
     reckon::time_picks();
+  } else if (part == "neighbours") {
+    reckon::time_neighbours();
   } else if (part == "screen" && argc == 3) {
     reckon::time_screen(argv[2]);
   } else if (part == "cache" && argc == 3) {
     reckon::replay_cache(argv[2]);
   } else {
-    throw std::invalid_argument("usage: bench_inner pick | screen TEXT_FILE | cache TRACE");
+    throw std::invalid_argument("usage: bench_inner pick | neighbours | screen TEXT_FILE | cache TRACE");
   }
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

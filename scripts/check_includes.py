@@ -10,7 +10,7 @@ LAYERS = [
     ["admin", "sim", "learn", "importers"],
     ["request"],
     ["analysis", "cluster"],
-    ["reasoning", "guards", "tenants", "rules", "rollouts", "schedule"],
+    ["reasoning", "guards", "tenants", "rules", "rollouts", "cache", "tools", "schedule"],
     ["telemetry", "usage", "datasets"],
     ["classify", "fleet", "audit"],
     ["encoder", "api"],

@@ -48,11 +48,13 @@ reckon_library(tenants net api usage PkgConfig::cjose)
 reckon_library(rules classify api)
 reckon_library(rollouts fleet audit store)
 reckon_library(schedule config)
+reckon_library(cache classify api)
+reckon_library(tools classify api)
 
 reckon_library(analysis reasoning guards rules)
-reckon_library(cluster tenants schedule reasoning)
+reckon_library(cluster tenants schedule reasoning cache)
 
-reckon_library(request analysis cluster rollouts telemetry)
+reckon_library(request analysis cluster rollouts telemetry tools)
 
 reckon_library(admin request)
 reckon_embed(admin ${CHART_JS})

@@ -3,6 +3,7 @@ import { ApiError, hasToken, setToken } from "./lib/api.js";
 import { byId, h } from "./lib/dom.js";
 import { signInForm } from "./lib/sign-in.js";
 import { offerThemes } from "./lib/theme.js";
+import * as cache from "./pages/cache.js";
 import * as decisions from "./pages/decisions.js";
 import * as fleet from "./pages/fleet.js";
 import * as keys from "./pages/keys.js";
@@ -13,7 +14,8 @@ import * as tenants from "./pages/tenants.js";
 import * as usage from "./pages/usage.js";
 
 const REFRESH_MS = 2000;
-const PAGES = new Map(Object.entries({ overview, fleet, tenants, keys, usage, rollouts, decisions, playground }));
+const PAGES = new Map(
+  Object.entries({ overview, fleet, tenants, keys, usage, cache, rollouts, decisions, playground }));
 
 /** @type {import("./lib/types.js").OpenPage | undefined} */
 let current;

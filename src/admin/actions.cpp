@@ -85,6 +85,13 @@ Task<> reset_cache(const ActionContext& context) {
   context.router.dispatcher.with([&](schedule::Scheduler& scheduler) { scheduler.clear_index(replica.id); });
 }
 
+Task<> uncache(const ActionContext& context) {
+  if (!context.router.cache.remove(context.target))
+    fail(Fault::kNotFound, "the response cache has no entry " + quote(context.target), "it may have expired",
+         "name one as the header x-reckon-cache-entry gives it");
+  co_return;
+}
+
 Task<> served(const ActionContext& context) {
   const std::string path = context.router.snapshot()->config.audit.path;
   if (audit::files_of(path).empty())
@@ -136,13 +143,15 @@ Task<> explain(const ActionContext& context) {
 }
 
 constexpr Action kActions[] = {
-    {"forget", "Give a tenant a new cache salt, and drop what Reckon remembers of its prompts", true, forget},
+    {"forget", "Give a tenant a new cache salt, and drop what Reckon remembers of its prompts and replies", true,
+     forget},
     {"drain", "Stop new requests to a replica, except those for responses that it stores", true,
      [](const ActionContext& c) { return close(c, "drained"); }},
     {"quarantine", "Stop all new requests to a replica; open streams finish", true,
      [](const ActionContext& c) { return close(c, "quarantined"); }},
     {"restore", "End a replica's drain or quarantine", true, [](const ActionContext& c) { return close(c, ""); }},
     {"reset-cache", "Tell a replica to empty its prefix cache", true, reset_cache},
+    {"uncache", "Remove one entry from the response cache", true, uncache},
     {"served", "List the tenants that a replica served, between `since` and `until`", false, served},
     {"rollback", "Set a rollout's weight to 0", true,
      [](const ActionContext& c) { return set_weight(c, 0, " operator"); }},

@@ -1,6 +1,7 @@
 #include "admin/handler.h"
 
 #include "admin/api.h"
+#include "admin/cache.h"
 #include "admin/dashboard.h"
 #include "admin/quality.h"
 #include "admin/rank_totals.h"
@@ -37,7 +38,8 @@ telemetry::ScrapeValues Admin::levels() {
                                  .database_up = router_.database.is_up(),
                                  .usage_waiting = router_.ledger.waiting_requests(),
                                  .usage_lost = router_.ledger.lost_requests(),
-                                 .budgets = scrape_budgets(router_)};
+                                 .budgets = scrape_budgets(router_),
+                                 .caches = scrape_caches(router_)};
   std::map<ReplicaId, std::string> groups;
   for (const fleet::Model& model : snapshot->catalog.models()) {
     for (const auto& [id, pool] : model.pools) groups.try_emplace(id, concat(model.name(), " ", pool));
@@ -82,6 +84,11 @@ std::string_view Admin::why_not_ready() {
   for (const auto& signal : snapshot->models.signals) {
     if (!was_ready_ && signal->encoder().state() == classify::EncoderState::kLoading) reason = "a signal is loading";
   }
+  const auto is_loading = [](const auto& model) {
+    return model && model->encoder().state() == classify::EncoderState::kLoading;
+  };
+  if (!was_ready_ && (is_loading(snapshot->models.embedder) || is_loading(snapshot->models.verifier)))
+    reason = "the embedder or the verifier is loading";
   if (!was_ready_ && !status.probed_all)
     reason = "still waiting for the first probe of a replica, or the first reply from discovery, the JWKS or Valkey";
   if (encoder == "unavailable" && snapshot->config.guards.enforces()) {

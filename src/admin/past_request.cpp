@@ -58,6 +58,14 @@ std::string said_of_replica(Value record) {
   return text + ".";
 }
 
+std::string said_of_no_replica(Value record) {
+  const Value cache = record["cache"];
+  if (!cache.is_set() || cache["result"].equals("miss")) return "It reached no replica.";
+  return concat("The response cache answered it with the entry ", cache["entry"].string(), ", which was stored for ",
+                cache["result"].equals("hit") ? "an equal request."
+                                              : concat("a rewording with the score ", cache["score"].raw(), "."));
+}
+
 std::string said_of_end(Value record) {
   std::string text = concat("It ended as ", record["outcome"].raw(), " with status ", record["status"].raw(),
                             ", after ", std::round(record["duration_ms"].number().value_or(0)), " ms");
@@ -71,7 +79,9 @@ std::string explanation_of(const std::string& line) {
   const Value record = document.root();
   std::vector<std::string> parts{said_of_arrival(record)};
   if (record["model"].is_set()) parts.push_back(said_of_thinking(record));
-  parts.push_back(record["replica"].is_set() ? said_of_replica(record) : "It reached no replica.");
+  parts.push_back(record["replica"].is_set() ? said_of_replica(record) : said_of_no_replica(record));
+  if (const Value tools = record["tools"]; tools.is_set())
+    parts.push_back(concat("The model was given ", tools["kept"].raw(), " of its ", tools["offered"].raw(), " tools."));
   parts.push_back(said_of_end(record));
   return json::Writer().begin_object().key("record").raw(line).array("explanation", parts).end_object().take();
 }

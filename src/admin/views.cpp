@@ -1,5 +1,6 @@
 #include "admin/views.h"
 
+#include "admin/cache.h"
 #include "admin/quality.h"
 #include "admin/rank_totals.h"
 #include "admin/tenants.h"
@@ -141,6 +142,7 @@ constexpr View kViews[] = {
     {"quality", "The accuracy that each tenant has lost on each model, and the tokens that this saved", write_quality},
     {"fleet", "Each replica's state, load and cache", fleet},
     {"tenants", "Each tenant's use, limits and guard findings", write_tenants},
+    {"cache", "What the response cache and tool selection saved each tenant, and what they cost", write_cache},
     {"rollouts", "Each rollout's weight, and how its canary compares with the other traffic", rollouts},
     {"drift", "System prompts and tool lists that keep changing, and so miss the cache", drift},
     {"decisions", "The last 500 decisions", decisions},

@@ -83,6 +83,16 @@ Models Models::load(const config::Config& config, encoder::PoolLimits limits, co
   return next;
 }
 
+void Models::load_for_retrieval(const config::Config& config, const Models& before) {
+  const auto kept_or_new = [&]<class Model>(const std::shared_ptr<Model>& known, const std::string& source) {
+    const bool is_usable = known && known->source() == source && known->encoder().state() != EncoderState::kUnavailable;
+    return is_usable ? known : std::make_shared<Model>(source, config.classifier.threads);
+  };
+  const bool finds_rewordings = config.cache.mode == config::CacheMode::kSimilar;
+  if (finds_rewordings || config.tools.select > 0) embedder = kept_or_new(before.embedder, config.embedder);
+  if (finds_rewordings) verifier = kept_or_new(before.verifier, config.cache.verifier);
+}
+
 Models Models::await(const config::Config& config, size_t threads) {
   Models models = load(config, {.threads = threads > 0 ? threads : available_cores(), .waiting_per_tenant = SIZE_MAX});
   models.classifier->encoder().await();

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "api/message_texts.h"
+#include "classify/embedder.h"
+#include "classify/entailment.h"
 #include "classify/scan.h"
 #include "classify/signal.h"
 #include "config/config.h"
@@ -16,9 +18,14 @@ struct Models {
   // Loads them for a command, and waits. Throws a Failure if a signal is unavailable.
   static Models await(const config::Config& config, size_t threads);
 
+  // Starts to load the two that the cache and tool selection use, unless `before` has them.
+  void load_for_retrieval(const config::Config& config, const Models& before);
+
   std::shared_ptr<classify::Classifier> classifier;  // Null when nothing is classified.
   std::shared_ptr<classify::ScanContext> scans;
   std::vector<std::shared_ptr<classify::Signal>> signals;
+  std::shared_ptr<classify::Embedder> embedder;  // These two are null unless they are needed.
+  std::shared_ptr<classify::Entailment> verifier;
   config::Classifier classifier_settings;
   config::PiiPatterns patterns;
 };

@@ -20,12 +20,16 @@ struct TokenOdds {
 };
 
 struct ReplyContent {
-  std::string text;
-  std::string thinking;
-  std::vector<ToolCall> tool_calls;
-  std::vector<TokenOdds> tokens;
+  std::string text{};
+  std::string thinking{};
+  std::vector<ToolCall> tool_calls{};
+  std::vector<TokenOdds> tokens{};
   bool was_cut_off = false;  // By the output limit.
   bool has_error = false;
+  bool has_stopped = false;      // The model ended it by itself, or at a stop sequence.
+  bool has_other_parts = false;  // Than thinking, text and tool calls, such as a refusal or a search by the server.
+  std::string stop_sequence{};
+  std::string response_id{};  // On the Responses API.
 };
 
 // Adds what the bytes say: a whole reply, or whole events of a stream. Of several choices, only the first is read.

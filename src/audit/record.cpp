@@ -52,6 +52,20 @@ void write_calls(json::Writer& line, const std::vector<CallRecord>& calls) {
 
 double rounded(double value) { return std::round(value * 1000) / 1000; }
 
+void write_cache(json::Writer& line, const CacheRecord& cache) {
+  line.key("cache").begin_object().field("result", cache.result);
+  if (!cache.entry.empty()) line.field("entry", cache.entry);
+  if (cache.score) line.field("score", std::round(*cache.score * 1e4) / 1e4);
+  if (!cache.check.empty()) line.field("check", cache.check);
+  line.end_object();
+}
+
+void write_tools(json::Writer& line, const ToolsRecord& tools) {
+  line.key("tools").begin_object().field("offered", tools.offered).field("kept", tools.kept).field("why", tools.why);
+  if (tools.searches > 0) line.field("searches", tools.searches);
+  line.field("saved_tokens", tools.saved_tokens).field("lost_tokens", tools.lost_tokens).end_object();
+}
+
 }  // namespace
 
 std::string timestamp(WallTime time) {
@@ -93,6 +107,8 @@ void write_choices(json::Writer& line, const Decision& d) {
   if (d.why != Why::kNoTemplate) line.field("why", name_of(d.why));
   if (!d.signals.empty()) write_signals(line, d.signals);
   if (d.guards.effect != GuardEffect::kNone || d.guards.unchecked_bytes > 0) write_guards(line, d.guards);
+  if (!d.cache.result.empty()) write_cache(line, d.cache);
+  if (d.tools.offered > 0) write_tools(line, d.tools);
   text_if_any("replica", d.call().replica);
   if (d.call().rank) line.field("rank", *d.call().rank);
   text_if_any("prefill", d.call().prefill);
@@ -110,10 +126,10 @@ std::string format_record(const Decision& d) {
       .field("request_id", d.request_id);
   write_choices(line, d);
   line.field("attempts", d.call().attempts).field("status", d.status).field("outcome", name_of(d.outcome));
-  write_usage(line, d.call().usage);
+  write_usage(line, d.usage());
   if (d.call().first_token) line.field("first_token_ms", rounded(seconds(*d.call().first_token) * 1000));
   if (!d.comparison.empty()) line.field("comparison", d.comparison);
-  if (d.calls.size() > 1) write_calls(line, d.calls);
+  if (d.calls.size() > (d.cache.served ? 0 : 1)) write_calls(line, d.calls);
   return line.field("duration_ms", rounded(seconds(d.duration) * 1000)).end_object().take();
 }
 

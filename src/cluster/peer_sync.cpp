@@ -34,7 +34,8 @@ PeerSync::PeerSync(LocalState local, config::SharedStore settings, net::TlsConte
       settings_(std::move(settings)),
       tls_(std::move(tls)),
       id_(random_hex(8)),
-      learning_(local_.reasoning, local_.overrides, key(""), id_) {
+      learning_(local_.reasoning, local_.overrides, key(""), id_),
+      cache_(local_.cache, key(""), id_) {
   local_.prompts_sent.set_open(true);
   local_.responses_stored.set_open(true);
   thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
@@ -66,6 +67,7 @@ void PeerSync::run(const std::stop_token& stop) {
     sync_outboxes(*valkey);
     sync_reports(*valkey);
     learning_.sync(*valkey, *local_.config());
+    cache_.sync(*valkey, local_.config()->cache);
   };
   for (bool is_last = false; !is_last; std::this_thread::sleep_for(is_up_ ? kBetweenRounds : kBetweenAttempts)) {
     is_last = stop.stop_requested();

@@ -6,6 +6,7 @@
 
 #include "base/lru.h"
 #include "base/text.h"
+#include "cluster/cache_sync.h"
 #include "cluster/learning_sync.h"
 #include "cluster/peer_outbox.h"
 #include "config/config.h"
@@ -27,6 +28,7 @@ struct LocalState {
   PeerOutbox& prompts_sent;
   PeerOutbox& responses_stored;
   reasoning::Memory& reasoning;
+  cache::Store& cache;
 };
 
 class PeerSync {
@@ -67,6 +69,7 @@ class PeerSync {
   net::TlsContext tls_;
   std::string id_;
   LearningSync learning_;
+  CacheSync cache_;
   uint64_t rounds_ = 0;
   std::map<std::string, Peer> peers_;
   std::array<std::string, 2> read_up_to_{"0", "0"};  // In the streams of prompts and of owners.

@@ -159,7 +159,7 @@ void read_neighbours(const Node& root, const fs::path& folder, Config& config) {
 }
 
 void read_classifier(const Node& node, const fs::path& folder, Config& config) {
-  node.allow({"profile", "models", "encoder", "other_languages", "threads", "deadline"});
+  node.allow({"profile", "models", "encoder", "other_languages", "threads", "deadline", "embedder"});
   Classifier& classifier = config.classifier;
   const std::vector<std::string> profiles{"fast", "modernbert", "multilingual"};
   if (node["profile"].is_set()) classifier.profile = profiles[node["profile"].choice(profiles)];
@@ -169,6 +169,7 @@ void read_classifier(const Node& node, const fs::path& folder, Config& config) {
   node["other_languages"].read(classifier.other_languages);
   node["threads"].read(classifier.threads, 1, 1024);
   node["deadline"].read(config.encoder_deadline);
+  if (node["embedder"].is_set()) config.embedder = model_source(node["embedder"], folder);
 }
 
 void read_signals(const Node& list, const fs::path& folder, std::vector<Signal>& signals) {
@@ -259,7 +260,8 @@ Config parse(const std::string& text, const std::string& path) {
               "reasoning", "classifier", "signals",        "guards",    "scheduling",    "retries",   "health",
               "limits",    "timeouts",   "ask_for_usage",  "secret",    "tenants",       "audit",     "servers",
               "rules",     "categories", "shadow",         "identity",  "require_salts", "prompts",   "rollouts",
-              "state",     "ext_proc",   "vsr_compatible", "discovery", "valkey",        "telemetry", "database"});
+              "state",     "ext_proc",   "vsr_compatible", "discovery", "valkey",        "telemetry", "database",
+              "cache",     "tools"});
 
   const fs::path folder = fs::path(path).parent_path();
   Config config;
@@ -291,6 +293,9 @@ Config parse(const std::string& text, const std::string& path) {
     root[config.guards.enforces() ? "guards" : "rules"].reject("mask and block need the encoder, which is off",
                                                                "remove classifier.encoder, or use the action flag");
   }
+  config.cache = read_cache(root["cache"]);
+  if (root["cache"]["verifier"].is_set()) config.cache.verifier = model_source(root["cache"]["verifier"], folder);
+  config.tools = read_tools(root["tools"]);
   config.scheduling = read_scheduling(root["scheduling"]);
   read_retries(root["retries"], config.retries);
   read_health(root["health"], config.health);

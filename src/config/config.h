@@ -7,6 +7,7 @@
 
 #include "base/address.h"
 #include "base/limits.h"
+#include "config/cache.h"
 #include "config/models.h"
 #include "config/rollouts.h"
 #include "config/tenants.h"
@@ -133,7 +134,10 @@ struct Config {
   bool shadow = false;
   Classifier classifier;
   Duration encoder_deadline = 100ms;
+  std::string embedder = "sentence-transformers/all-MiniLM-L6-v2";
   std::vector<Signal> signals;
+  Cache cache;
+  Tools tools;
   Guards guards;
   Scheduling scheduling;
   Retries retries;

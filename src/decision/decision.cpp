@@ -85,7 +85,7 @@ std::string_view name_of(Outcome outcome) {
 
 const CallRecord& Decision::call() const {
   static const CallRecord none;
-  return calls.empty() ? none : calls[answering_call];
+  return calls.empty() || cache.served ? none : calls[answering_call];
 }
 
 void Decision::answer_with(size_t index) {
@@ -94,6 +94,13 @@ void Decision::answer_with(size_t index) {
   fell_back = call().fell_back;
   reasoning = call().reasoning;
   thinks = call().thinks;
+}
+
+void Decision::answer_from_cache(const Usage& stored) {
+  cache.served = stored;
+  outcome = Outcome::kAnswered;
+  saved_estimate = static_cast<float>(stored.output.value_or(0));
+  is_compared = false;
 }
 
 double Decision::saved_seconds() const {

@@ -73,6 +73,24 @@ struct GuardRecord {
   size_t unchecked_bytes = 0;  // Read by the screen alone.
 };
 
+struct CacheRecord {
+  std::string_view result;      // "hit", "similar" or "miss". In shadow mode, what it would have been.
+  std::string entry;            // The id of the one that was found, or else the one that the reply is stored under.
+  std::optional<float> score;   // Of the best rewording.
+  std::string_view check;       // How it ended, if that rewording was chosen for one.
+  std::optional<Usage> served;  // What the client was told, if the cache answered it.
+};
+
+// Of a list of tools that was long enough to trim.
+struct ToolsRecord {
+  std::string_view why;
+  size_t offered = 0;
+  size_t kept = 0;
+  size_t searches = 0;
+  size_t saved_tokens = 0;  // Both are estimates. The second would have been cached with the whole list.
+  size_t lost_tokens = 0;
+};
+
 // The request's span. All in hex, and empty unless traces are exported.
 struct Trace {
   std::string id;
@@ -149,6 +167,8 @@ struct Decision {
   bool is_compared = false;     // It was decided or held out, by chance.
   std::vector<SignalRecord> signals;
   GuardRecord guards;
+  CacheRecord cache;
+  ToolsRecord tools;
 
   std::vector<CallRecord> calls;
   size_t answering_call = 0;  // The one whose reply the client got, or else the last.
@@ -158,12 +178,15 @@ struct Decision {
 
   // The answering call, or an empty record if there was none.
   [[nodiscard]] const CallRecord& call() const;
-  // A replica has worked on it, or may have.
+  // What the client was told, and is charged.
+  [[nodiscard]] const Usage& usage() const { return cache.served ? *cache.served : call().usage; }
+  // A replica has worked on it or may have, or the cache has answered it.
   [[nodiscard]] bool was_taken() const {
-    return call().attempts > 0 && (status < 300 || outcome == Outcome::kClientLeft);
+    return cache.served || (call().attempts > 0 && (status < 300 || outcome == Outcome::kClientLeft));
   }
   // The request's model and reasoning become that call's.
   void answer_with(size_t index);
+  void answer_from_cache(const Usage& stored);
   // The estimated saving in time, at this reply's own pace.
   [[nodiscard]] double saved_seconds() const;
 };

@@ -203,6 +203,7 @@ void ReasoningDecider::remember_response(std::string_view id) const {
 
 // Thinking could have taken only what the answer left of the output limit, and cannot have cost more than was written.
 void ReasoningDecider::limit_estimate(Decision& decision) const {
+  if (decision.cache.served) return;
   const CallRecord& call = decision.call();
   const auto limit = static_cast<float>(output_limit_);
   const auto written = static_cast<float>(call.usage.output.value_or(0));

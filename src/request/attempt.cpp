@@ -174,6 +174,7 @@ net::Task<ReplyEvent> Attempt::next_of_stream() {
   }
   if (terms_.hides_tickets) api::hide_tickets(event.bytes, /*is_stream=*/true);
   event.ends_answer = stream_->has_ended();
+  if (event.ends_answer && !event.is_last) take_facts(stream_->facts());
   event.events_so_far = stream_->events();
   co_return event;
 }

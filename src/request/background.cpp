@@ -16,6 +16,7 @@ bool is_short_of_memory(const Request& request) {
 bool must_stop(const Request& request) {
   Router& router = request.router;
   if (router.background.is_closed() || request.admission->was_forgotten() || is_short_of_memory(request)) return true;
+  if (request.decision.calls.empty()) return false;
   const CallRecord& call = request.decision.calls.back();
   bool is_needed = false;
   if (call.attempts > 0)

@@ -22,6 +22,7 @@ class Call {
   [[nodiscard]] ReplyHead& head() { return head_; }
   [[nodiscard]] bool has_succeeded() const { return head_.status < 300; }
   [[nodiscard]] std::optional<ReplicaId> replica() const { return replica_; }
+  [[nodiscard]] size_t index() const { return index_; }
   [[nodiscard]] const CallRecord& record() const { return request_->decision.calls[index_]; }
 
   // Not to be called again after the last event.

@@ -33,7 +33,11 @@ void ClientWriter::add_own_headers(net::HeaderBlock& headers) const {
   if (api::error_style(request_.head().target) == api::Api::kMessages) headers.add("request-id", decision.request_id);
   if (decision.guards.effect > GuardEffect::kFlagged) headers.add("x-reckon-guard", name_of(decision.guards.effect));
   if (decision.guards.unchecked_bytes > 0) headers.add("x-reckon-unchecked", concat(decision.guards.unchecked_bytes));
-  if (decision.call().attempts == 0 || request_.is_preflight()) return;
+  if (!decision.cache.result.empty()) headers.add("x-reckon-cache", decision.shadow ? "miss" : decision.cache.result);
+  if (!decision.cache.entry.empty()) headers.add("x-reckon-cache-entry", decision.cache.entry);
+  if ((decision.call().attempts == 0 && !decision.cache.served) || request_.is_preflight()) return;
+  if (decision.tools.offered > 0)
+    headers.add("x-reckon-tools", concat(decision.tools.kept, '/', decision.tools.offered));
   headers.add("x-reckon-model", decision.model);
   if (request_.config().mimics_vsr)
     add_vsr_headers(decision, request_.rule != nullptr && request_.rule->sets_prompt(), headers);

@@ -5,6 +5,7 @@
 #include "request/steps/content_check.h"
 #include "request/steps/feedback.h"
 #include "request/steps/read.h"
+#include "request/steps/select_tools.h"
 
 namespace reckon::request {
 
@@ -39,6 +40,7 @@ net::Task<Prepared> prepare(Request& request, net::Downstream& client) {
   if (!refusal) refusal = co_await content.edit_body();
   if (refusal) co_return std::move(*refusal);
   if (request.route().api == api::Api::kModels) co_return list_models(request);
+  if (wants_tool_selection(request)) co_await select_tools(request);
 
   Result<CallSpec> spec = choose_model(request, request.snapshot);
   if (!spec) co_return request.refuse(spec.error());

@@ -78,18 +78,19 @@ struct Request {
   std::optional<tenants::Admission> admission;
   config::Priority priority = config::Priority::kNormal;
   std::optional<ByteClaim> body_claim;
-  std::unique_ptr<api::RequestBody> body;  // After masking and a rule's system prompt.
+  std::unique_ptr<api::RequestBody> body;  // After masking, a rule's system prompt and tool selection.
   SaltedTenant owner;
   uint64_t session = 0;  // A hash of the one that the client names, taken before any masking.
   std::unique_ptr<reasoning::ReasoningDecider> reasoning;
   std::optional<rollouts::RolloutAssignment> rollouts;
   const config::Rule* rule = nullptr;
   std::shared_ptr<const api::MaskedValues> masked;  // Null if nothing was.
+  std::unique_ptr<tools::Selection> tools;          // Null unless its list was trimmed.
 
   // Calls that a flow wants made once the client has its answer. It must then not release the body.
   std::function<net::Task<>(Request&, Upstream&)> background_work;
   std::unique_ptr<net::Head> kept_head;  // For those calls.
-  bool keeps_body = false;               // Despite release_body(), since its stream may have to be continued.
+  bool keeps_body = false;               // Despite release_body(), since more calls may follow.
   bool is_finished = false;
 };
 

@@ -53,7 +53,11 @@ void Router::forget(TenantId tenant) {
   drift.forget(tenant);
   response_owners.forget(tenant);
   masked_by_response.forget(tenant);
+  cache.forget(tenant);
+  cache_checks.forget(tenant);
+  tools.forget(tenant);
   const analysis::Models models = snapshot()->models;
+  if (models.embedder) models.embedder->forget(tenant);
   if (!models.classifier) return;
   models.classifier->forget(tenant);
   models.scans->remembered.forget(tenant);
@@ -93,6 +97,7 @@ void Router::publish(Snapshot next, Instant now) {
   for (const auto& [id, replica] : next.catalog.replicas()) replicas.emplace_back(id, hash64(replica.name));
   buffer_shares.set_limit(next.config.limits.buffered_total);
   dispatcher.set_retries(next.config.retries);
+  cache.configure(next.config.cache);
   std::shared_ptr<const Snapshot> other = std::make_shared<Snapshot>(std::move(next));
   // In one step, so that a request which finds its replicas gone also finds the snapshot that replaced them.
   dispatcher.with([&](schedule::Scheduler& scheduler) {

@@ -8,6 +8,9 @@
 #include "audit/log.h"
 #include "base/budget.h"
 #include "base/lru.h"
+#include "cache/checks.h"
+#include "cache/in_flight.h"
+#include "cache/store.h"
 #include "cluster/database_sync.h"
 #include "cluster/peer_outbox.h"
 #include "fleet/monitor.h"
@@ -24,6 +27,7 @@
 #include "tenants/buffer_shares.h"
 #include "tenants/jwt.h"
 #include "tenants/quotas.h"
+#include "tools/selection.h"
 
 namespace reckon::request {
 
@@ -52,6 +56,10 @@ struct Router {
   tenants::BufferShares buffer_shares{buffered};
   fleet::Monitor* monitor = nullptr;  // Null when not serving.
   reasoning::Memory reasoning;
+  cache::Store cache;
+  cache::InFlight cache_calls;
+  cache::Checks cache_checks;
+  tools::Memory tools;
   BackgroundSlots background;
   tenants::Keyring keyring;
   tenants::Quotas quotas;

@@ -2,6 +2,7 @@
 
 #include "request/flows/continue_stream.h"
 #include "request/flows/prefill_then_decode.h"
+#include "request/flows/search_tools.h"
 
 namespace reckon::request {
 namespace {
@@ -14,6 +15,11 @@ net::Task<Call> call_once(Request& request, CallSpec spec, Upstream& upstream) {
 }  // namespace
 
 net::Task<Call> Upstream::call(CallSpec spec) {
+  if (may_search_tools(request_, spec)) return search_tools(request_, std::move(spec), *this);
+  return call_as_it_is(std::move(spec));
+}
+
+net::Task<Call> Upstream::call_as_it_is(CallSpec spec) {
   const auto flow = can_continue_stream(request_, spec, transport_) ? continue_stream : call_once;
   return flow(request_, std::move(spec), *this);
 }

@@ -29,7 +29,9 @@ class Upstream {
 
   [[nodiscard]] const Transport& transport() const { return transport_; }
 
-  // The parts of call(), for the flows that work within a call: prefill and decode, and continuing a stream.
+  // The parts of call(), for the flows that work within a call: a search for tools, prefill and decode, and continuing
+  // a stream.
+  net::Task<Call> call_as_it_is(CallSpec spec);
   net::Task<Call> try_replicas(Failover& failover);
   net::Task<Tried> attempt(Failover& failover, std::unique_ptr<schedule::Lease> lease, const AttemptExtras& extras);
   // Reckon's own error, as that call's reply.

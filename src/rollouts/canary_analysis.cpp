@@ -22,8 +22,9 @@ bool is_in_canary(const config::Rollout& rollout, double weight, uint64_t conver
 
 std::optional<std::string_view> CanaryAnalysis::record(const config::Rollout& rollout, bool is_canary,
                                                        const Decision& decision) {
-  // A 4xx is the client's doing, and one client must not be able to end a rollout.
-  if (decision.outcome == Outcome::kClientLeft || decision.model.empty() || decision.status / 100 == 4)
+  // A 4xx is the client's doing, and one client must not be able to end a rollout. A cached reply shows nothing.
+  if (decision.outcome == Outcome::kClientLeft || decision.model.empty() || decision.status / 100 == 4 ||
+      decision.cache.served)
     return std::nullopt;
   const std::lock_guard lock(mutex_);
   auto& [key, sides] = by_name_[rollout.name];

@@ -151,7 +151,8 @@ class Application {
             router_.response_owners,
             router_.prompts_sent,
             router_.responses_stored,
-            router_.reasoning};
+            router_.reasoning,
+            router_.cache};
   }
 
   void watch_fleet(request::Snapshot& snapshot) {
@@ -338,6 +339,7 @@ class Application {
       if (envoy_server_) processor_status_.is_ready = admin_.why_not_ready().empty();
       if (Clock::now() < next_prune) continue;
       next_prune = Clock::now() + kPruneInterval;
+      router_.cache.expire(std::chrono::system_clock::now());
       for (size_t i = 0; i < loops_.size(); ++i) loops_[i].post([this, i] { handlers_[i].pool.prune(Clock::now()); });
     }
     if (const size_t open = connections()) log::warn(concat("closing ", open, " connections that did not finish"));

@@ -82,6 +82,7 @@ Prepared prepare(config::Config config, const analysis::Models& serving, const a
     if (!store.certificate.empty()) net::use_certificate(next.valkey_tls, store.certificate, store.key, "valkey");
   }
   if (config.classifies()) next.snapshot.models = load_models(config, serving, loading);
+  next.snapshot.models.load_for_retrieval(config, serving);
   if (!config.audit.path.empty()) next.journal = std::make_shared<audit::Journal>(config);
   next.snapshot.config = std::move(config);
   return next;

@@ -71,6 +71,15 @@ void add_ledger(const ScrapeValues& levels, Registry& registry) {
   }
 }
 
+void add_caches(const ScrapeValues& levels, Registry& registry) {
+  for (const ScrapeValues::Cache& cache : levels.caches) {
+    const prometheus::Labels labels{{"tenant", cache.tenant}};
+    set_gauge(registry, "reckon_cache_bytes", "The size of a tenant's stored replies.", cache.bytes, labels);
+    set_gauge(registry, "reckon_cache_threshold", "The score that a similar hit needs. At 1, none is served.",
+              cache.threshold, labels);
+  }
+}
+
 void add_model_loads(const ScrapeValues& levels, Registry& registry) {
   for (const ScrapeValues::Model& model : levels.models) {
     for (const auto& [role, saturation] :
@@ -132,7 +141,8 @@ struct Metrics::State {
       (all.keep_only("signal", present->signals), ...);
     };
     sweep(requests, decisions, comparisons, signals, skipped, picks, predicted, held, tenant_requests, tenant_tokens,
-          drift, tokens, prefills, first_token, duration);
+          drift, tokens, prefills, cache_results, cache_checks, tool_lists, tool_searches, tool_tokens, first_token,
+          duration);
     ledger.keep_only(present->models);
     activity.keep_only(present->tenants);
     has_removed = false;
@@ -165,6 +175,16 @@ struct Metrics::State {
     count_tokens("output", call.usage.output);
     count_tokens("cached", call.usage.cached);
     count_tokens("reasoning", call.usage.reasoning);
+  }
+
+  void count_cache_and_tools(const Decision& d) {
+    if (!d.cache.result.empty()) cache_results.with({d.tenant_name, d.cache.result}).Increment();
+    if (!d.cache.check.empty()) cache_checks.with({d.tenant_name, d.cache.check}).Increment();
+    if (d.tools.offered == 0) return;
+    tool_lists.with({d.tenant_name, d.tools.why}).Increment();
+    tool_searches.with({d.tenant_name}).Increment(static_cast<double>(d.tools.searches));
+    tool_tokens.with({d.tenant_name, "saved"}).Increment(static_cast<double>(d.tools.saved_tokens));
+    tool_tokens.with({d.tenant_name, "lost"}).Increment(static_cast<double>(d.tools.lost_tokens));
   }
 
   std::optional<LabelValues> present;
@@ -206,6 +226,22 @@ struct Metrics::State {
                            "reckon_prefills_total",
                            "Calls to a model with prefill replicas, by who read the prompt.",
                            {"model", "result"}};
+  Series<Counter> cache_results{registry,
+                                "reckon_cache_requests_total",
+                                "Requests by what the response cache had for them.",
+                                {"tenant", "result"}};
+  Series<Counter> cache_checks{registry,
+                               "reckon_cache_checks_total",
+                               "Similar hits that were compared with the model's answer.",
+                               {"tenant", "result"}};
+  Series<Counter> tool_lists{
+      registry, "reckon_tool_lists_total", "Long lists of tools, by how those to send were chosen.", {"tenant", "why"}};
+  Series<Counter> tool_searches{
+      registry, "reckon_tool_searches_total", "Times that a model asked for more tools.", {"tenant"}};
+  Series<Counter> tool_tokens{registry,
+                              "reckon_tool_tokens_total",
+                              "Prompt tokens that trimming saved, and cached ones that it lost.",
+                              {"tenant", "kind"}};
   Series<Counter> spans{registry, "reckon_spans_total", "Spans for the collector of traces.", {"result"}};
   Series<Counter> kv_events{registry, "reckon_kv_events_total", "KV events from replicas.", {"result"}};
   Series<Histogram> held{
@@ -279,9 +315,10 @@ void Metrics::record(Decision d) {
   if (d.guards.effect != GuardEffect::kNone) s.effects.with({name_of(d.guards.effect)}).Increment();
   if (d.guards.unchecked_bytes > 0) s.unchecked.with({}).Increment();
   for (const CallRecord& call : d.calls) s.count_call(call);
+  s.count_cache_and_tools(d);
   s.tenant_requests.with({d.tenant_name, concat(d.status)}).Increment();
   s.tenant_tokens.with({d.tenant_name})
-      .Increment(static_cast<double>(d.call().usage.input.value_or(0) + d.call().usage.output.value_or(0)));
+      .Increment(static_cast<double>(d.usage().input.value_or(0) + d.usage().output.value_or(0)));
   if (d.drift_tokens > 0) s.drift.with({d.tenant_name}).Increment(static_cast<double>(d.drift_tokens));
   s.activity.record(std::move(d));
 }
@@ -329,6 +366,7 @@ std::string Metrics::render(const ScrapeValues& levels) const {
   Registry now;
   add_scrape_values(levels, now);
   add_ledger(levels, now);
+  add_caches(levels, now);
   add_model_loads(levels, now);
   add_savings(savings(), now);
   add_qualities(levels, now);

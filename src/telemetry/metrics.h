@@ -47,6 +47,15 @@ struct ScrapeValues {
     double used;
   };
 
+  struct Cache {
+    std::string tenant;
+    size_t entries;
+    size_t bytes;
+    double threshold;
+    size_t checked;
+    size_t wrong;
+  };
+
   std::vector<Replica> replicas;
   std::vector<Model> models;
   std::vector<Quality> qualities;
@@ -65,6 +74,7 @@ struct ScrapeValues {
   size_t usage_waiting = 0;
   size_t usage_lost = 0;
   std::vector<Budget> budgets;
+  std::vector<Cache> caches;
 };
 
 // What there is to keep statistics of, by name.

@@ -35,12 +35,24 @@ void RecentActivity::add_to_period(const Decision& d) {
   ++period.latencies[std::min(static_cast<size_t>(bin), kLatencyBins - 1)];
 }
 
+void RecentActivity::CacheUse::add(const Decision& d) {
+  if (!d.cache.result.empty()) ++(d.cache.result == "hit" ? hits : d.cache.result == "miss" ? misses : similar);
+  if (!d.cache.result.empty() && d.cache.result != "miss")
+    saved_tokens += d.usage().input.value_or(0) + d.usage().output.value_or(0);
+  lists += d.tools.offered > 0 ? 1 : 0;
+  trimmed += d.tools.kept < d.tools.offered ? 1 : 0;
+  searches += d.tools.searches;
+  saved_tool_tokens += d.tools.saved_tokens;
+  lost_tool_tokens += d.tools.lost_tokens;
+}
+
 void RecentActivity::record(Decision decision) {
   Use& use = uses_[decision.tenant_name];
   ++use.requests;
   use.limited += decision.status == 429 && decision.call().attempts == 0 ? 1 : 0;
-  use.input += decision.call().usage.input.value_or(0);
-  use.output += decision.call().usage.output.value_or(0);
+  use.cache.add(decision);
+  use.input += decision.usage().input.value_or(0);
+  use.output += decision.usage().output.value_or(0);
   use.injections += decision.guards.injection ? 1 : 0;
   for (const auto& [type, count] : decision.guards.pii) use.pii[type] += count;
   if (decision.call().attempts > 0 && decision.status < 400) add_to_period(decision);
@@ -78,6 +90,14 @@ void RecentActivity::write_use(json::Writer& out, const std::string& tenant) con
   out.field("injections", use.injections).key("pii").begin_object();
   for (const auto& [type, count] : use.pii) out.field(type, count);
   out.end_object().end_object();
+}
+
+void RecentActivity::write_cache_use(json::Writer& out, const std::string& tenant) const {
+  const CacheUse use = uses_.contains(tenant) ? uses_.at(tenant).cache : CacheUse();
+  out.field("hits", use.hits).field("similar", use.similar).field("misses", use.misses);
+  out.field("saved_tokens", use.saved_tokens).key("tools").begin_object().field("lists", use.lists);
+  out.field("trimmed", use.trimmed).field("searches", use.searches).field("saved_tokens", use.saved_tool_tokens);
+  out.field("lost_tokens", use.lost_tool_tokens).end_object();
 }
 
 void RecentActivity::write_history(json::Writer& out, WallTime now) const {

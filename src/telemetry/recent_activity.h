@@ -23,6 +23,8 @@ class RecentActivity {
   void write_decisions(json::Writer& out) const;
   void write_use(json::Writer& out, const std::string& tenant) const;
   void write_history(json::Writer& out, WallTime now) const;
+  // This adds members to an object that is open.
+  void write_cache_use(json::Writer& out, const std::string& tenant) const;
 
  private:
   static constexpr size_t kMostDecisions = 500;
@@ -30,6 +32,19 @@ class RecentActivity {
   static constexpr int64_t kPeriodSeconds = 5;
   static constexpr size_t kLatencyBins = 96;
 
+  struct CacheUse {
+    size_t hits = 0;
+    size_t similar = 0;
+    size_t misses = 0;
+    int64_t saved_tokens = 0;
+    size_t lists = 0;  // Of tools, long enough to trim.
+    size_t trimmed = 0;
+    size_t searches = 0;
+    size_t saved_tool_tokens = 0;
+    size_t lost_tool_tokens = 0;
+
+    void add(const Decision& decision);
+  };
   struct Use {
     size_t requests = 0;
     size_t limited = 0;
@@ -37,6 +52,7 @@ class RecentActivity {
     int64_t output = 0;
     size_t injections = 0;
     std::map<std::string, size_t> pii;
+    CacheUse cache;
   };
   struct Period {
     int64_t start;

@@ -68,6 +68,7 @@ std::optional<Quotas::Refusal> Admission::charge(const api::View& view, Instant 
 }
 
 Usage Admission::usage_of(const Decision& decision) const {
+  if (decision.cache.served) return *decision.cache.served;
   if (!spends_tokens_ || decision.call().attempts == 0) return {};
   Usage usage = decision.call().usage;
   if (reserved_output_ > 0 && decision.was_taken() && usage.output.value_or(0) == 0)

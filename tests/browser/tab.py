@@ -9,7 +9,7 @@ from selenium import webdriver
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 
-PAGES = ["overview", "fleet", "tenants", "keys", "usage", "rollouts", "decisions", "playground"]
+PAGES = ["overview", "fleet", "tenants", "keys", "usage", "cache", "rollouts", "decisions", "playground"]
 CONTROLS = {"button", "link", "textbox", "searchbox", "combobox", "checkbox", "slider", "meter", "image", "table"}
 
 

@@ -27,6 +27,19 @@ def test_a_new_router_says_how_to_get_traffic(tab, serve):
     assert len(tab.texts("canvas")) == 6
 
 
+def test_the_cache_page_counts_hits_and_shows_saved_tool_tokens_beside_lost_ones(tab, serve, replica):
+    tab.open(serve(replica()), "cache")
+    assert "The cache is off" in tab.text() and "Every tool is sent" in tab.text()
+    router = serve(replica(), cache={"mode": "exact"}, tools={"select": 1, "deadline": "60s"})
+    tools = [{"type": "function", "function": {"name": f"tool_{n}", "description": "Words. " * 99}} for n in range(4)]
+    for text in ("One", "One", "Two"):
+        router.send(chat(text, tools=tools))
+    records = [record["tools"] for record in router.audit(3)]
+    tab.open(router, "cache")
+    assert tab.texts('td[data-label="Exact hits"]') == ["1"] and tab.texts('td[data-label="Trimmed"]') == ["3"]
+    assert tab.texts('td[data-label="Cached tokens lost"]') == [str(records[2]["lost_tokens"])] != ["0"]
+
+
 def test_the_overview_adds_up_the_traffic(tab, busy):
     overview = api(busy, "overview")
     tab.open(busy, "overview")

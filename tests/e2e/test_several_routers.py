@@ -26,6 +26,10 @@ class Store:
         options = ["--bind", "127.0.0.1", "--port", str(self.port), "--save", "", "--requirepass", "a password"]
         self.process = subprocess.Popen(["redis-server", *options], stdout=subprocess.DEVNULL)
 
+    def keys(self, pattern):
+        command = ["redis-cli", "-p", str(self.port), "-a", "a password", "--no-auth-warning", "keys", pattern]
+        return subprocess.run(command, capture_output=True, check=True).stdout.split()
+
     def kill(self):
         self.process.kill()
         self.process.wait()

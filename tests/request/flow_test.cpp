@@ -1,6 +1,7 @@
 // Flows of several calls, and that no flow leaks whatever befalls its calls.
 #include <set>
 
+#include "api/sse.h"
 #include "audit/record.h"
 #include "request/scripted.h"
 
@@ -160,6 +161,66 @@ Script answer_for_loop(const ScriptedUpstream::Sent& sent, Random& random) {
           false,
           {concat(R"({"choices":[{"message":{"content":")", text, R"("}}],"usage":{"completion_tokens":)",
                   thinks ? 900 : 9, "}}")}};
+}
+
+// A model that searches for a tool half of the time that it can, after some text.
+Script answer_or_search(const ScriptedUpstream::Sent& sent, Random& random) {
+  const bool searches = sent.body.find(tools::kSearchTool) != std::string::npos && random.below(2) == 0;
+  const std::string calls = searches ? concat(R"({"index":0,"function":{"name":")", tools::kSearchTool, "\"}}") : "";
+  const auto reply = [&](std::string_view field) {
+    return concat(R"({"choices":[{"finish_reason":"stop",")", field, R"(":{"content":"A","tool_calls":[)", calls,
+                  "]}}]}");
+  };
+  if (sent.body.find(R"("stream":true)") == std::string::npos) return {200, false, {reply("message")}};
+  return {200, true, {chunk_of("So "), api::data_event(reply("delta")), "data: [DONE]\n\n"}};
+}
+
+TEST_F(Flows, NothingLeaksFromTheCacheOrASearchForTools) {
+  configure(
+      "models: [{name: qwen3, replicas: [h:1, h:2], fallback: other}, {name: other, replicas: h:3}]\n"
+      "reasoning: {mode: passthrough}\nguards: {pii: off, injection: off}\ncache: {mode: exact}\ntools: {select: 1}\n"
+      "retries: {continue_streams: on}\nscheduling: {max_in_flight: 2, queue: 3, queue_wait: 1s}\nhealth: {ejection: "
+      "50ms}");
+  std::map<std::string_view, size_t> seen;
+  for (uint64_t seed = 0; seed < 400 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    upstream.script = [&](const ScriptedUpstream::Sent& sent) {
+      Script script = answer_or_search(sent, random);
+      script.fault =
+          pick(random, {Script::Fault::kNone, Script::Fault::kNone, Script::Fault::kBreaks, Script::Fault::kStalls});
+      script.fault_at = random.below(script.pieces.size() + 1);
+      return random.below(4) == 0 ? random_script(random) : script;
+    };
+    const std::string fields = concat(R"("tools":[{"name":"a"},{"name":"b"},{"name":"c"}],)",
+                                      R"("messages":[{"role":"user","content":"Question )", seed, "\"}]}");
+    // There is no embedder here, so the conversation is given its list beforehand.
+    api::RequestBody body(*api::match_route("POST", "/v1/chat/completions")->route, "application/json", "{" + fields);
+    ASSERT_FALSE(body.parse({}));
+    const uint64_t key = api::read_conversation(body.view()).key;
+    const tools::Turn turn{
+        SaltedTenant(TenantId::kAnonymous, hash64("")), key, key, false, true, false, 9, executor.now()};
+    ToolsRecord record;
+    tools::Selection(router.tools, {.select = 1}, body, turn).choose(std::array<size_t, 1>{0}, record);
+
+    std::vector<FakeClient*> clients;
+    for (size_t count = 1 + random.below(5); clients.size() < count;) {
+      FakeClient& client = begin((random.below(2) == 0 ? "{" : R"({"stream":true,)") + fields);
+      if (random.below(3) == 0) executor.after(random.below(120) * 1ms, [&client] { client.leave(); });
+      clients.push_back(&client);
+    }
+    executor.run();
+    for (const FakeClient* client : clients) {
+      ASSERT_TRUE(client->decision);
+      EXPECT_TRUE(client->has_left || client->status != 0);
+      EXPECT_TRUE(client->has_left || client->is_finished || client->decision->outcome != Outcome::kAnswered);
+      EXPECT_THAT(client->body, Not(HasSubstr(tools::kSearchTool)));
+      ++seen[client->decision->cache.result];
+      seen["search"] += client->decision->tools.searches;
+    }
+    expect_nothing_held();
+  }
+  EXPECT_GT(std::min(seen["hit"], seen["search"]), 50);
 }
 
 TEST_F(Flows, NothingLeaksFromDraftsComparisonsOrRunawayThinking) {

@@ -100,6 +100,8 @@ export const reasonsOf = (d, reason) =>
       badge(`${name}: ${labels ? labels.join(", ") || "nothing" : "skipped"}`))),
     Guards: d.guards && describeGuards(d),
     Model: d.model && [d.model, d.fell_back && note("A fallback, since the first choice could not serve.")],
+    Cache: d.cache && [d.cache.result, d.cache.entry && note(`Entry ${d.cache.entry}`)],
+    Tools: d.tools && `${d.tools.kept} of ${d.tools.offered} were sent`,
     Replica: d.replica && describeReplica(d),
     Shadow: d.shadow && "This was decided but not carried out.",
   });

@@ -56,7 +56,8 @@
  *   read_by?: string, language?: string, gain?: number, cost?: number, price?: number, price_factor?: number,
  *   reasoning?: string, why?: string, signals?: Record<string, {labels?: string[]}>, guards?: Guards,
  *   replica?: string, picked_by?: string, tried?: string[], predicted_cached_tokens?: number,
- *   held_ms?: number, risk?: number, comparison?: string}} Choices
+ *   held_ms?: number, risk?: number, comparison?: string, cache?: {result: string, entry?: string},
+ *   tools?: {offered: number, kept: number}}} Choices
  * @typedef {Choices & {time: string, request_id: string, attempts: number, status: number, outcome: string,
  *   input_tokens?: number, output_tokens?: number, cached_tokens?: number, reasoning_tokens?: number,
  *   first_token_ms?: number, duration_ms: number}} AuditRecord
@@ -74,9 +75,16 @@
  */
 
 /**
+ * @typedef {{tenant: string, entries: number, hits: number, similar: number, misses: number, saved_tokens: number,
+ *   threshold: number, checked: number, wrong: number,
+ *   tools: {lists: number, trimmed: number, searches: number, saved_tokens: number, lost_tokens: number}}} CacheUse
+ * @typedef {{mode: string, shadow: boolean, max_wrong: number, select: number, tenants: CacheUse[]}} Caches
+ */
+
+/**
  * @typedef {{overview: Overview, fleet: Fleet, tenants: {tenants: Tenant[]}, rollouts: {rollouts: Rollout[]},
  *   quality: Quality, drift: {drift: Drift[]}, decisions: {decisions: Decision[]}, keys: {keys: Key[]},
- *   usage: {rows: UsageRow[]}}} Views
+ *   usage: {rows: UsageRow[]}, cache: Caches}} Views
  */
 
 export {};

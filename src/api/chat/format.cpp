@@ -67,6 +67,8 @@ void read_choices(Value reply, ReplyContent& into) {
     }
     for (const Value token : choice["logprobs"]["content"].items()) into.tokens.push_back(odds_of(token));
     into.was_cut_off = into.was_cut_off || choice["finish_reason"].equals("length");
+    into.has_stopped = into.has_stopped || choice["finish_reason"].equals("stop");
+    into.has_other_parts = into.has_other_parts || message["refusal"].is_set() || message["annotations"].has_children();
   }
 }
 

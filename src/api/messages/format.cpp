@@ -22,14 +22,28 @@ void follow_messages_event(Value event, StreamProgress& progress) {
   read_usage(type.equals("message_start") ? event["message"]["usage"] : event["usage"], progress.facts.usage);
 }
 
+void read_stop(Value ending, ReplyContent& into) {
+  const Value reason = ending["stop_reason"];
+  into.was_cut_off = into.was_cut_off || reason.equals("max_tokens");
+  into.has_stopped = into.has_stopped || reason.equals("end_turn") || reason.equals("stop_sequence");
+  ending["stop_sequence"].append_string(into.stop_sequence);
+}
+
+bool is_other_block(Value block) {
+  const Value type = block["type"];
+  return (type.exists() && !type.equals("text") && !type.equals("thinking") && !type.equals("tool_use")) ||
+         block["citations"].has_children();
+}
+
 void read_message(Value message, ReplyContent& into) {
   for (const Value block : message["content"].items()) {
+    into.has_other_parts = into.has_other_parts || is_other_block(block);
     block["text"].append_string(into.text);
     block["thinking"].append_string(into.thinking);
     if (block["type"].equals("tool_use"))
       into.tool_calls.push_back({block["name"].string(), std::string(block["input"].raw())});
   }
-  into.was_cut_off = message["stop_reason"].equals("max_tokens");
+  read_stop(message, into);
 }
 
 void read_messages_delta(Value event, ReplyContent& into) {
@@ -39,7 +53,8 @@ void read_messages_delta(Value event, ReplyContent& into) {
   if (event["content_block"]["type"].equals("tool_use"))
     into.tool_calls.push_back({event["content_block"]["name"].string()});
   if (!into.tool_calls.empty()) delta["partial_json"].append_string(into.tool_calls.back().arguments);
-  into.was_cut_off = into.was_cut_off || delta["stop_reason"].equals("max_tokens");
+  into.has_other_parts = into.has_other_parts || is_other_block(event["content_block"]) || delta["citation"].is_set();
+  read_stop(delta, into);
 }
 
 std::string messages_error_body(const Error& error) {

@@ -32,9 +32,22 @@ void read_output_item(Value item, ReplyContent& into) {
     part["text"].append_string(type.equals("reasoning") ? into.thinking : into.text);
 }
 
+// Some servers give no status.
+void read_ending(Value response, ReplyContent& into) {
+  into.has_stopped = !response["status"].is_set() || response["status"].equals("completed");
+  into.response_id = response["id"].string();
+  for (const Value item : response["output"].items()) {
+    const Value type = item["type"];
+    const bool is_known = type.equals("message") || type.equals("reasoning") || type.equals("function_call");
+    into.has_other_parts = into.has_other_parts || !is_known || item["summary"].has_children() ||
+                           item["encrypted_content"].is_set() || item["content"].at(0)["annotations"].has_children();
+  }
+}
+
 void read_response(Value response, ReplyContent& into) {
   for (const Value item : response["output"].items()) read_output_item(item, into);
   into.was_cut_off = response["status"].equals("incomplete");
+  read_ending(response, into);
 }
 
 void read_responses_delta(Value event, ReplyContent& into) {
@@ -43,6 +56,7 @@ void read_responses_delta(Value event, ReplyContent& into) {
   if (type.equals("response.reasoning_text.delta")) event["delta"].append_string(into.thinking);
   if (type.equals("response.output_item.done") && event["item"]["type"].equals("function_call"))
     read_output_item(event["item"], into);
+  if (type.equals("response.completed")) read_ending(event["response"], into);
   into.was_cut_off = into.was_cut_off || event["response"]["status"].equals("incomplete");
 }
 

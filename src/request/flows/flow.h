@@ -9,8 +9,12 @@ namespace reckon::request {
 // `spec` is the call that prepare() gave. A flow gives the client exactly one reply.
 using Flow = net::Task<> (*)(Request& request, CallSpec spec, Upstream& upstream, ReplyWriter& client);
 
-// The flow for this request.
+// The flow for this request, and the one for when the model is to answer it.
 Flow choose_flow(const Request& request);
+Flow choose_model_flow(const Request& request);
+
+// Answers from the response cache if it can. Otherwise it runs the model's flow, and stores the reply.
+net::Task<> from_cache(Request& request, CallSpec spec, Upstream& upstream, ReplyWriter& client);
 
 // One call, whose reply is passed on as it comes.
 net::Task<> direct(Request& request, CallSpec spec, Upstream& upstream, ReplyWriter& client);

@@ -1,7 +1,6 @@
 #include "request/flows/samples.h"
 
 #include "base/text.h"
-#include "json/splice.h"
 #include "request/steps/read.h"
 
 namespace reckon::request {
@@ -25,19 +24,12 @@ std::shared_ptr<const api::RequestBody> sample_body(const Request& request, bool
   const api::RequestBody& own = *request.body;
   const bool would_be_stored = own.route().api == api::Api::kResponses || own.root()["store"].is_true();
   if (!adds_logprobs && !is_background) return nullptr;
-  json::Splice edits(own.document());
-  if (adds_logprobs) {
-    edits.set("logprobs", "true");
-    edits.set("top_logprobs", "5");
-  }
-  if (is_background && would_be_stored) edits.set("store", "false");
-  if (is_background && own.view().may_search) edits.set("tools", without_web_search(own.root()["tools"]));
-  if (is_background && own.root()["request_id"].exists()) edits.remove("request_id");
-  std::shared_ptr<api::RequestBody> body = own.with_bytes(edits.text());
-  // The client's body has passed the limits, and a few more values must not fail this one.
-  if (const auto error = body->parse({.nesting = request.config().limits.nesting, .json_values = SIZE_MAX}))
-    throw Failure(*error);
-  return body;
+  api::BodyChanges changes;
+  if (adds_logprobs) changes = {{"logprobs", "true"}, {"top_logprobs", "5"}};
+  if (is_background && would_be_stored) changes.emplace_back("store", "false");
+  if (is_background && own.view().may_search) changes.emplace_back("tools", without_web_search(own.root()["tools"]));
+  if (is_background && own.root()["request_id"].exists()) changes.emplace_back("request_id", std::nullopt);
+  return with_changes(request, own, changes);
 }
 
 }  // namespace
@@ -59,11 +51,7 @@ net::Task<Call> call_for_sample(Request& request, CallSpec spec, Upstream& upstr
   has_own_logprobs = is_draft && can_add_logprobs(*request.body);
   for (;; has_own_logprobs = false) {
     const std::function<void()> edit = [&] { spec.body = sample_body(request, has_own_logprobs, spec.is_background); };
-    if (is_slow_to_edit(request, request.body->size())) {
-      co_await request.executor.offload(edit);
-    } else {
-      edit();
-    }
+    co_await run_by_size(request, request.body->size(), edit);
     Call call = co_await upstream.call(spec);
     const bool is_refused = !request.is_cancelled() && (call.head().status == 400 || call.head().status == 422);
     if (!has_own_logprobs || !is_refused) co_return call;

@@ -67,11 +67,7 @@ net::Task<std::optional<Answer>> ContentCheck::edit_body() {
     if (awaits_guards() && settings().enforces()) refusal = apply_guards();
     if (!refusal && sets_prompt) refusal = add_system_prompt();
   };
-  if (is_slow_to_edit(request_, request_.body->size())) {
-    co_await request_.executor.offload(edit);
-  } else {
-    edit();
-  }
+  co_await run_by_size(request_, request_.body->size(), edit);
   co_return refusal;
 }
 

@@ -1,5 +1,6 @@
 #include "request/steps/read.h"
 
+#include "cache/replay.h"
 #include "net/decompress.h"
 #include "request/headers.h"
 
@@ -34,6 +35,22 @@ bool is_slow_to_read(const Request& request, size_t bytes) {
   return is_encoded(request.head()) || is_slow_to_edit(request, bytes);
 }
 
+net::Task<> run_by_size(Request& request, size_t bytes, const std::function<void()>& work) {
+  if (is_slow_to_edit(request, bytes)) co_return co_await request.executor.offload(work);
+  work();
+}
+
+std::unique_ptr<api::RequestBody> with_changes(const Request& request, const api::RequestBody& body,
+                                               const api::BodyChanges& changes) {
+  json::Splice edits(body.document());
+  edits.apply(changes);
+  std::unique_ptr<api::RequestBody> changed = body.with_bytes(edits.text());
+  // A few more values or levels must not fail it.
+  if (const auto error = changed->parse({.nesting = request.config().limits.nesting + 8, .json_values = SIZE_MAX}))
+    throw Failure(*error);
+  return changed;
+}
+
 std::optional<Answer> parse_body(Request& request, std::string bytes) {
   const Limits& limits = request.config().limits;
   if (is_encoded(request.head())) {
@@ -46,6 +63,9 @@ std::optional<Answer> parse_body(Request& request, std::string bytes) {
   request.body =
       std::make_unique<api::RequestBody>(request.route(), request.head().get("content-type"), std::move(bytes));
   if (const auto error = request.body->parse(limits)) return request.refuse(*error);
+  const std::string& earlier = request.body->view().earlier_response;
+  if (const std::string_view original = cache::original_response_id(earlier); original != earlier)
+    request.body = with_changes(request, *request.body, {{"previous_response_id", json::quoted(original)}});
   if (!request.body_claim->resize(request.body->held_bytes())) return request.refuse(net::memory_is_full());
   return std::nullopt;
 }

@@ -16,6 +16,13 @@ net::Task<Result<std::string>> receive_body(Request& request, net::Downstream& c
 bool is_slow_to_edit(const Request& request, size_t bytes);
 bool is_slow_to_read(const Request& request, size_t bytes);
 
+// Runs the work on this thread, or on another if it is slow for a body of this size.
+net::Task<> run_by_size(Request& request, size_t bytes, const std::function<void()>& work);
+
+// A parsed copy of a body that has passed the limits, with some members changed.
+std::unique_ptr<api::RequestBody> with_changes(const Request& request, const api::RequestBody& body,
+                                               const api::BodyChanges& changes);
+
 // Decompresses and parses the body. Gives the refusal, if there is one.
 std::optional<Answer> parse_body(Request& request, std::string bytes);
 
