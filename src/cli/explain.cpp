@@ -26,6 +26,10 @@ request::Snapshot offline_snapshot(const ExplainOptions& options) {
   }
   snapshot.set_catalog({config, replicas}, [](ReplicaId /*replica*/) { return true; });
   if (config.classifies()) snapshot.models = analysis::Models::await(config, 0);
+  if (config.tools.select > 0) {
+    snapshot.models.load_for_retrieval(config, {});
+    snapshot.models.embedder->encoder().await();
+  }
   return snapshot;
 }
 

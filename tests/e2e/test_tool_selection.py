@@ -5,7 +5,7 @@ import json
 import anthropic
 import pytest
 from fake_replica import event, typed_event
-from harness import MODEL, eventually, key_of, tenants
+from harness import MODEL, eventually, key_of, run, tenants
 from thinking_replica import PATHS, thinking
 
 pytestmark = pytest.mark.numeric
@@ -258,3 +258,12 @@ def test_a_second_search_gets_every_tool_and_a_failure_after_a_search_is_reporte
     )
     reply = router.send(body_of("Will it snow?", stream=streams))
     assert b'"error"' in reply.body and SEARCH.encode() not in reply.body
+
+
+def test_a_dry_run_shows_the_trimmed_list(tmp_path):
+    config = {"models": [{"name": MODEL, "replicas": ["127.0.0.1:1"]}], "classifier": {"encoder": "off"}, **SELECT}
+    (tmp_path / "reckon.yaml").write_text(json.dumps(config))
+    (tmp_path / "body.json").write_text(json.dumps(body_of(RAIN)))
+    done = run("explain", "--config", tmp_path / "reckon.yaml", "--request", tmp_path / "body.json", "--json")
+    shown = json.loads(done.stdout)
+    assert shown["decision"]["tools"]["kept"] == 3 and "get_weather" in shown["body"]

@@ -1,9 +1,20 @@
 #include "request/flows/cache_lookup.h"
 
+#include "base/crypto.h"
 #include "request/awaited.h"
 #include "request/steps/read.h"
 
 namespace reckon::request {
+namespace {
+
+// An entry's id is in the audit log, where an unkeyed hash would confirm a guessed prompt. Routers that share entries
+// must agree on ids, so they have only the configured secret.
+std::string_view secret_for_ids(const config::Config& config) {
+  static const std::string own = random_hex(16);
+  return config.shared.address ? config.tenancy.secret : own;
+}
+
+}  // namespace
 
 CacheLookup::CacheLookup(Request& request, const CallSpec& spec)
     : request_(request), settings_(request.config().cache), model_(spec.plan.model()), most_age_(settings_.ttl) {
@@ -52,7 +63,7 @@ std::string CacheLookup::context() const {
 net::Task<> CacheLookup::run() {
   if (!may_store_) co_return;
   const std::function<void()> hash = [&] {
-    key_ = cache::key_of(*request_.body, settings_, context(), request_.config().tenancy.secret);
+    key_ = cache::key_of(*request_.body, settings_, context(), secret_for_ids(request_.config()));
   };
   co_await run_by_size(request_, request_.body->size(), hash);
   if (may_read_ && !find_equal() && !request_.decision.shadow) co_await wait_for_equal();
