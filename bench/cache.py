@@ -145,7 +145,8 @@ def turns(options: argparse.Namespace) -> None:
     by_group: dict[str, list[Row]] = {}
     for row in read_rows(options.data / "tools/bfcl-turns.jsonl.xz"):
         by_group.setdefault(row["group"], []).append(row)
-    table, whole = [], []
+    table = []
+    whole: list[int] = []
     ways: dict[str, Row] = {"Every tool": {"select": 0}, "select: 20": {"select": 20}}
     for name, settings in (ways | {"and always: on": {"select": 20, "always": True}}).items():
         by_conversation, at_once, in_the_end = [], [], []

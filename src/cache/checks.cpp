@@ -30,17 +30,20 @@ Checks::Verdict Checks::verdict(TenantId tenant, const config::Cache& settings) 
   while (!above.empty() && above.front().score < settings.threshold) above = above.subspan(1);
 
   auto wrong = static_cast<size_t>(std::ranges::count(above, true, &Check::was_wrong));
-  const auto is_within = [&] {
-    return static_cast<double>(wrong) <= settings.max_wrong * static_cast<double>(above.size());
+  const auto is_within = [&](double bound) {
+    return static_cast<double>(wrong) <= bound * static_cast<double>(above.size());
   };
   // One wrong hit is no rate yet, and may be the judge's mistake.
-  if (is_within() || (wrong == 1 && settings.max_wrong > 0)) return {settings.threshold, rate, above.size(), wrong};
+  if (is_within(settings.max_wrong) || (wrong == 1 && settings.max_wrong > 0))
+    return {settings.threshold, rate, above.size(), wrong};
   const Verdict paused{kPaused, rate, above.size(), wrong};
+  // The lowest threshold that looks good is partly lucky, so it has to keep to half of the bound.
   while (above.size() > kFewestAboveRaised) {
     const Check lowest = above.front();
     above = above.subspan(1);
     wrong -= lowest.was_wrong ? 1 : 0;
-    if (above.front().score > lowest.score && is_within()) return {above.front().score, rate, above.size(), wrong};
+    if (above.front().score > lowest.score && is_within(settings.max_wrong / 2))
+      return {above.front().score, rate, above.size(), wrong};
   }
   return paused;
 }

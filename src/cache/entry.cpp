@@ -1,5 +1,6 @@
 #include "cache/entry.h"
 
+#include "api/translate/reply_builder.h"
 #include "json/document.h"
 #include "json/writer.h"
 
@@ -27,6 +28,7 @@ EntryPtr read_entry(std::string_view text) {
   Entry entry{root["id"].string(),        static_cast<TenantId>(root["tenant"].integer().value_or(0)),
               WallTime(stored * 1ms),     root["reply"].string(),
               root["partition"].string(), root["question"].string()};
+  if (!api::is_json_object(entry.reply)) return nullptr;
   for (const json::Value value : root["embedding"].items())
     entry.embedding.push_back(static_cast<int8_t>(value.integer().value_or(0)));
   return std::make_shared<Entry>(std::move(entry));

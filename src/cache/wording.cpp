@@ -47,7 +47,7 @@ void add_word(std::string_view word, bool opens_sentence, std::vector<Term>& ter
 std::vector<Term> terms_of(std::string_view text) {
   static const RE2 piece(
       // Quoted text, an indented line, a number, or the name of a thing in a program: all are compared byte for byte.
-      R"re(("[^"]*"|“[^”]*”|`+[^`]*`+|[ \n]'[^']*'\B|\n[ \t]+[^\n]*|\w+(?:[./_]\w+|[,:]\d+)+|\w*[\d_]\w*!?))re"
+      R"re(("[^"]*"|“[^”]*”|`+[^`]*`+|[ \n]'[^']*'\B|\n[ \t]+[^\n]*|\w+(?:[./_]\w+|[,:]\d+)+|\w*[\d_]\w*!?|\w-\w\b))re"
       R"re(|((?i:[a-z]*n(?:'|’)t\b))|([A-Za-z]+)(?:-\b|'|’)?|([.?!:\n])|[\s,;]|((?s:.)))re");
   std::vector<Term> terms;
   re2::StringPiece rest(text.data(), text.size());

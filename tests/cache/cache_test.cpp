@@ -14,7 +14,7 @@ namespace {
 TEST(Wording, ARewordingHasTheSameTerms) {
   const std::pair<const char*, const char*> pairs[] = {
       {"How do I reset my password?", "how can i reset the password"},
-      {"Why doesn't my printer work?", "Why does my printer not work?"},
+      {"Why doesn't my printer work?", "Why won’t the printer work?"},
       {"What's the capital of France?", "Please tell me the capital city of France."},
       {"What is 2+2?", "what is 2 + 2"},
       {"Explain `git rebase -i`.", "Can you explain `git rebase -i` to me?"}};
@@ -138,7 +138,8 @@ TEST(CacheEntry, OpensInItsFirstSharedFormat) {
   ASSERT_TRUE(entry);
   EXPECT_EQ(entry->reply, R"({"id":"é"})");
   EXPECT_EQ(write_entry(*entry), kVersion1);
-  EXPECT_FALSE(read_entry(R"({"version":2,"id":"a1"})") || read_entry(""));
+  for (const char* other : {R"({"version":2,"reply":"{}"})", R"({"version":1,"reply":"["})", ""})
+    EXPECT_FALSE(read_entry(other)) << other;
 }
 
 // A tenth of the candidates below a score of 0.85 are wrong, and none above.

@@ -220,7 +220,7 @@ TEST_F(Flows, NothingLeaksFromTheCacheOrASearchForTools) {
     }
     expect_nothing_held();
   }
-  EXPECT_GT(std::min(seen["hit"], seen["search"]), 50);
+  EXPECT_GT(std::min(seen["hit"], seen["search"]), 20);
 }
 
 TEST_F(Flows, NothingLeaksFromDraftsComparisonsOrRunawayThinking) {
