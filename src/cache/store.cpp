@@ -86,7 +86,7 @@ void Store::expire(WallTime now) {
 
 void Store::erase(const std::string& id) {
   const auto place = by_id_.at(id);
-  const EntryPtr entry = *place;  // It keeps `id` alive too.
+  const EntryPtr entry = std::move(*place);  // It keeps `id` alive too.
   by_id_.erase(id);
   if (const auto neighbours = by_partition_.find(entry->partition); neighbours != by_partition_.end()) {
     neighbours->second->remove(*entry);
