@@ -181,7 +181,8 @@ def turns(options: argparse.Namespace) -> None:
 def cpu(_: argparse.Namespace) -> None:
     """The routers run at the same time, so that the machine's noise is the same for all."""
     fresh = conversations(read_texts(None), 1024)
-    repeated = [body.replace(b"@@@", b"...") for body in fresh]
+    # wrk makes each body new at the mark, so a repeat has it in a field that the cache leaves out.
+    repeated = [body.replace(b"@@@", b"...")[:-1] + b', "stream_options": {"mark": "@@@"}}' for body in fresh]
     exact: dict[str, Any] = {"cache": {"mode": "exact"}}
     ways = {"Passed through, no cache": ({}, fresh), "A miss": (exact, fresh), "An exact hit": (exact, repeated)}
     with nginx() as backend, contextlib.ExitStack() as stack:

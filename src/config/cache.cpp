@@ -6,8 +6,11 @@ Cache read_cache(const Node& node) {
   node.allow({"mode", "ttl", "size", "tenant_size", "wait", "max_temperature", "threshold", "max_wrong", "check",
               "deadline", "verifier"});
   Cache cache;
-  if (node["mode"].is_set())
-    cache.mode = static_cast<CacheMode>(node["mode"].choice({kCacheModeNames.begin(), kCacheModeNames.end()}));
+  if (node["mode"].is_set()) {
+    // Programs that write YAML 1.1 turn `off` into `false`.
+    constexpr CacheMode kModes[] = {CacheMode::kOff, CacheMode::kOff, CacheMode::kExact, CacheMode::kSimilar};
+    cache.mode = kModes[node["mode"].choice({"off", "false", "exact", "similar"})];
+  }
   node["ttl"].read(cache.ttl);
   node["size"].read_bytes(cache.size, kKiB, 1024 * kGiB);
   cache.tenant_size = cache.size;

@@ -27,10 +27,10 @@ def test_a_new_router_says_how_to_get_traffic(tab, serve):
     assert len(tab.texts("canvas")) == 6
 
 
-def test_the_cache_page_counts_hits_and_shows_saved_tool_tokens_beside_lost_ones(tab, serve, replica):
-    tab.open(serve(replica()), "cache")
+def test_the_cache_page_counts_hits_and_shows_saved_tool_tokens_beside_lost_ones(tab, serve):
+    tab.open(serve(), "cache")
     assert "The cache is off" in tab.text() and "Every tool is sent" in tab.text()
-    router = serve(replica(), cache={"mode": "exact"}, tools={"select": 1, "deadline": "60s"})
+    router = serve(cache={"mode": "exact"}, tools={"select": 1, "deadline": "60s"})
     tools = [{"type": "function", "function": {"name": f"tool_{n}", "description": "Words. " * 99}} for n in range(4)]
     for text in ("One", "One", "Two"):
         router.send(chat(text, tools=tools))
