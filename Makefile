@@ -57,11 +57,12 @@ test-cluster: build
 	$(PYTEST) tests/cluster
 	$(PYTEST) tests/deploy
 
+# The tests of the schema and the manual start the program hundreds of times, only to read a configuration.
 test-sanitized:
 	@scripts/setup.sh build test
 	$(call compile,build-asan,$(CHECKING) -DRECKON_SANITIZE=memory-errors,reckon unit_tests)
-	ctest --test-dir build-asan --output-on-failure
-	RECKON=build-asan/reckon $(E2E) -m "not numeric"
+	ctest --test-dir build-asan --output-on-failure -j 2
+	RECKON=build-asan/reckon $(E2E) -m "not numeric" --ignore tests/e2e/test_schema.py --ignore tests/e2e/test_docs.py
 
 test-threads:
 	@scripts/setup.sh build test

@@ -196,9 +196,8 @@ def test_entries_expire_and_one_can_be_removed(serve, replica):
     assert router.send(chat()).headers["x-reckon-cache-entry"] == entry
     assert [router.api("uncache", entry).status for _ in range(2)] == [200, 404]
     hit = [router.send(chat()) for _ in range(2)][1]
-    assert (
-        len(router.audit(4)) and entry in router.api(f"requests/{hit.headers['x-request-id']}").json()["explanation"][2]
-    )
+    path = f"requests/{hit.headers['x-request-id']}"
+    assert entry in eventually(lambda: router.api(path).json().get("explanation"))[2]
     eventually(lambda: router.metric("reckon_cache_bytes") == 0)
     assert result(router) == "miss"
 

@@ -84,6 +84,7 @@ def ask_pairs(router, numbers):
 
 
 @pytest.mark.parametrize("verdict", ["SAME", "DIFFERENT"])
+@pytest.mark.threads
 def test_hits_are_checked_against_the_model_and_wrong_ones_stop_them(serve, replica, verdict):
     def behaviour(call):
         say(

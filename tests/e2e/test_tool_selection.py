@@ -8,8 +8,6 @@ from fake_replica import event, typed_event
 from harness import MODEL, eventually, key_of, run, tenants
 from thinking_replica import PATHS, thinking
 
-pytestmark = pytest.mark.numeric
-
 SEARCH = "search_more_tools"
 TOOLS = {
     "bookFlight": "Reserve a seat on an aeroplane.",
@@ -245,6 +243,7 @@ def test_a_model_gets_a_dropped_tool_by_searching_and_the_client_sees_no_search(
 
 
 @pytest.mark.parametrize("streams", [False, True])
+@pytest.mark.threads
 def test_a_second_search_gets_every_tool_and_a_failure_after_a_search_is_reported(serve, replica, streams):
     backend = thinking(replica(), needing("stock_price", "read sensor 3"))
     router = serve(backend, **SELECT)

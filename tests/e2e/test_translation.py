@@ -312,7 +312,8 @@ def test_what_is_held_back_from_a_client_that_leaves_is_charged(front):
     with router.begin({"input": "Hi", "tools": [PATCH], "stream": True}, "/v1/responses") as connection:
         read_until(connection, b"custom_tool_call")
     router.audit(1)
-    assert router.api("usage").json()["rows"][0]["output_tokens"] > 50
+    # The client was sent three events, and may have left before the router had read all of the hundred.
+    assert router.api("usage").json()["rows"][0]["output_tokens"] > 10
 
 
 @pytest.mark.parametrize(
