@@ -111,9 +111,9 @@ def front(serve, replicas, apis, **config):
     return serve(models=[model], **config)
 
 
-def work(client, router, project):
+def work(client, router, project, **settings):
     command, env = client(router.url)
-    env |= {"HOME": str(project.parent), "PATH": os.environ["PATH"]}
+    env |= {"HOME": str(project.parent), "PATH": os.environ["PATH"], **settings}
     options = {"cwd": project, "env": env, "stdin": subprocess.DEVNULL, "timeout": 120}
     return subprocess.run(command, capture_output=True, text=True, **options)
 
@@ -139,6 +139,30 @@ def test_an_agent_finishes_its_task_under_mask_and_block(serve, replica, tmp_pat
     assert {record["status"] for record in router.audit(len(calls)) if record.get("route")} == {200}
     turns = [call for call in calls if call.json().get("tools")]
     assert len(turns) == 3 and len({call.replica for call in turns}) == 1
+
+
+@pytest.mark.parametrize("client", [claude_code, codex])
+def test_an_agent_finishes_its_task_after_a_search_for_tools(serve, replica, tmp_path, client):
+    def search_first(call):
+        offered = {tool["function"]["name"] for tool in call.json().get("tools", [])}
+        if "search_more_tools" not in offered or (has_searched and offered & set(SHELL_TOOLS)):
+            return scripted(call)
+        has_searched.append(True)
+        function = {"name": "search_more_tools", "arguments": '{"query": "run a shell command"}'}
+        deltas = [{"reasoning": "I need a shell."}, {"tool_calls": [{"index": 0, "id": "s", "function": function}]}]
+        return call.stream([*(event({"choices": [{"index": 0, "delta": one}]}) for one in deltas), event("[DONE]")])
+
+    has_searched, backend = [], replica()
+    backend.behaviour = search_first
+    router = front(serve, [backend], ["chat"], tools={"select": 2}, cache={"mode": "exact"})
+    project = tmp_path / "project"
+    subprocess.run(["git", "init", "-q", project], check=True)
+
+    done = work(client, router, project, ENABLE_TOOL_SEARCH="false")  # Or Claude Code defers tools itself.
+    assert DONE in done.stdout, done.stdout + done.stderr
+    assert (project / "contact.txt").read_text() == EMAIL + "\n"
+    _, *lists = (call.json()["tools"] for call in backend.calls if call.json().get("tools"))
+    assert has_searched and lists[-1] == lists[-2] == lists[-3]
 
 
 @pytest.mark.parametrize(("client", "words"), [(claude_code, "too long"), (codex, "ran out of room")])
