@@ -70,7 +70,7 @@ def test_only_the_first_64_public_signing_keys_count(serve, replica, issuer):
 def test_only_the_configured_claim_names_the_tenant(serve, replica, issuer):
     router = serve(replica(), **tenants("a", "b"), identity=trusting(issuer.jwks, claim="team"))
     assert [status(router, token(team="b")), status(router, token())] == [200, 401]
-    assert router.audit(1)[0]["tenant"] == "b"
+    assert {record["status"]: record["tenant"] for record in router.audit(2)} == {200: "b", 401: "anonymous"}
 
 
 def test_keys_stay_while_the_issuer_fails_and_go_when_it_is_replaced(serve, replica, issuer):
