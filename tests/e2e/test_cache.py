@@ -113,7 +113,7 @@ def test_limits_and_guards_come_before_the_cache_and_a_hit_is_charged(serve, rep
     limits = {"requests_per_minute": 2}
     router = serve(replica(), database="reckon.db", **EXACT, **tenants(a={"limits": limits}))
     assert [router.send(chat(), headers=caller).status for caller in (A, {}, A, A)] == [200, 401, 200, 429]
-    assert router.metric("reckon_cache_requests_total", result="hit") == 1
+    eventually(lambda: router.metric("reckon_cache_requests_total", result="hit") == 1)
     eventually(lambda: [row["output_tokens"] for row in router.api("usage?by=tenant").json()["rows"]] == [4])
 
 
