@@ -34,11 +34,6 @@ Store::Holding Store::holding(TenantId tenant) const {
   return found != shares_.end() ? Holding{found->second.entries.size(), found->second.bytes} : Holding();
 }
 
-size_t Store::bytes() const {
-  const std::lock_guard lock(mutex_);
-  return bytes_;
-}
-
 void Store::put(EntryPtr entry, Source source) {
   const std::lock_guard lock(mutex_);
   if (entry->bytes() > settings_.tenant_size) return;

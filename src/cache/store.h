@@ -26,7 +26,6 @@ class Store {
   [[nodiscard]] EntryPtr find(const std::string& id) const;
   [[nodiscard]] std::shared_ptr<const Neighbours> neighbours(const std::string& partition) const;  // Null if empty.
   [[nodiscard]] Holding holding(TenantId tenant) const;
-  [[nodiscard]] size_t bytes() const;
 
   void put(EntryPtr entry, Source source = Source::kHere);
   bool remove(const std::string& id, Source source = Source::kHere);  // False if it was not here.
