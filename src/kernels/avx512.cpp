@@ -3,6 +3,8 @@
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512/dpbusd.h>
 #include <simde/x86/avx512/madd.h>
+#include <simde/x86/avx512/packs.h>
+#include <simde/x86/avx512/packus.h>
 #include <simde/x86/avx512/set1.h>
 #undef _mm512_madd_epi16                          // SIMDe 0.7's alias has the wrong arguments.
 #define _mm512_madd_epi16 simde_mm512_madd_epi16  // NOLINT(bugprone-reserved-identifier)
@@ -20,12 +22,17 @@ namespace reckon::kernels {
 namespace {
 
 using Vector = RECKON_VECTOR512;
-using Bytes [[gnu::vector_size(kLanes)]] = uint8_t;
 
 RECKON_INLINE void store_bytes(const Group& group, uint8_t* to) {
-  RECKON_UNROLL
-  for (size_t i = 0; i < kGroupVectors; ++i)
-    store(to + i * kLanes, __builtin_convertvector(bits(group.part[i]), Bytes));
+  const auto low_byte = [&](size_t i) {
+    const Ints byte = bits(group.part[i]) & 0xFF;
+    return load<Vector>(&byte);
+  };
+  const Vector packed =
+      _mm512_packus_epi16(_mm512_packs_epi32(low_byte(0), low_byte(1)), _mm512_packs_epi32(low_byte(2), low_byte(3)));
+  // Packing works within each 128-bit quarter.
+  const auto words = load<Ints>(&packed);
+  store(to, __builtin_shufflevector(words, words, 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15));
 }
 
 RECKON_INLINE void accumulate(Vector& sum, Vector values, Vector weights) {

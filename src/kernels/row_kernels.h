@@ -8,7 +8,6 @@ namespace {
 
 constexpr size_t kGroupVectors = kGroup / kLanes;
 
-// A group stays in registers from its activation to its bytes.
 struct Group {
   Floats part[kGroupVectors];
 };
@@ -25,6 +24,12 @@ RECKON_INLINE Group load_group(const float* row, size_t group, size_t groups, Ac
     loaded.part[i] = v;
   }
   return loaded;
+}
+
+// Assigning the whole struct would go through memory.
+RECKON_INLINE void copy_group(const Group& from, Group& to) {
+  RECKON_UNROLL
+  for (size_t i = 0; i < kGroupVectors; ++i) to.part[i] = from.part[i];
 }
 
 template <size_t Distance = 1>
@@ -53,19 +58,47 @@ RECKON_INLINE void hadamard(Group& group) {
   }
 }
 
-// The smallest step with which no half is longer than kHalfLength and no value passes 127.
-RECKON_INLINE float quantization_step(const Group& group) {
-  Floats squares{};
-  Floats peak{};
+// The sum of a group's squares and its largest magnitude, in each lane.
+struct Extent {
+  Floats squares;
+  Floats peak;
+};
+
+RECKON_INLINE Extent extent_of(const Group& group) {
+  Extent extent{group.part[0] * group.part[0], magnitude(group.part[0])};
   RECKON_UNROLL
-  for (const Floats v : group.part) {
-    const Floats square = v * v;
-    squares += square;
-    peak = larger(peak, square);
+  for (size_t i = 1; i < kGroupVectors; ++i) {
+    extent.squares += group.part[i] * group.part[i];
+    extent.peak = larger(extent.peak, magnitude(group.part[i]));
   }
-  const Floats halves = sum_across<4>(squares + partner<1>(squares));
-  const Floats bound = larger(halves * (1 / (kHalfLength * kHalfLength)), peak * (1 / (127.0F * 127.0F)));
-  return __builtin_sqrtf(max_across(bound)[0] + 1e-30F);
+  return extent;
+}
+
+// Combines the lanes of each of `Count` groups, all in one vector. The lanes that are 2 apart stay apart, since they
+// are of different halves. Group g ends in lane_of_group(g).
+template <size_t Count>
+RECKON_INLINE Extent combined(const Extent* groups) {
+  if constexpr (Count == 1) {
+    return *groups;
+  } else {
+    Extent low = combined<Count / 2>(groups);
+    Extent high = combined<Count / 2>(groups + Count / 2);
+    exchange_lanes<Count == 2 ? 1 : Count>(low.squares, high.squares);
+    exchange_lanes<Count == 2 ? 1 : Count>(low.peak, high.peak);
+    return {low.squares + high.squares, larger(low.peak, high.peak)};
+  }
+}
+
+constexpr size_t kCombinedGroups = kLanes / 2;
+constexpr size_t lane_of_group(size_t group) { return group / 2 * 4 + group % 2; }
+
+// For each group, the smallest step with which no half is longer than kHalfLength and no value passes 127.
+RECKON_INLINE Floats quantization_steps(const Extent* groups) {
+  const Extent all = combined<kCombinedGroups>(groups);
+  Floats steps = larger(all.squares * (1 / (kHalfLength * kHalfLength)), all.peak * all.peak * (1 / (127.0F * 127.0F)));
+  steps = larger(steps, partner<2>(steps)) + 1e-30F;
+  for (size_t i = 0; i < kLanes; ++i) steps[i] = __builtin_sqrtf(steps[i]);
+  return steps;
 }
 
 inline void rotate(float* row, size_t groups) {
@@ -84,20 +117,32 @@ inline void activate(const float* row, size_t groups, Activation activation, flo
 template <void (*StoreBytes)(const Group&, uint8_t*)>
 RECKON_INLINE void quantize_row(const float* row, size_t groups, Activation activation, uint8_t* values,
                                 float* scales) {
-  // Two rounds, so that one group's square root and division overlap the work on the next.
-  constexpr size_t kRound = 8;
+  // Each loop has a short chain of dependent instructions, so that the processor can overlap its turns.
+  constexpr size_t kRound = 24;
   Group rotated[kRound];
+  Extent extents[kRound];
+  Floats steps[kRound / kCombinedGroups];
+  Floats inverses[kRound / kCombinedGroups];
   for (size_t first = 0; first < groups; first += kRound) {
     const size_t count = smaller(kRound, groups - first);
+    const bool is_activated = activation != Activation::kNone;
+    for (size_t g = 0; is_activated && g < count; ++g)
+      copy_group(load_group<rough_gelu>(row, first + g, groups, activation), rotated[g]);
     for (size_t g = 0; g < count; ++g) {
-      Group group = load_group<rough_gelu>(row, first + g, groups, activation);
+      const float* from = is_activated ? reinterpret_cast<const float*>(rotated) : row + first * kGroup;
+      Group group = load_group(from, g, groups, Activation::kNone);
       hadamard(group);
-      scales[(first + g) * kTileRows] = quantization_step(group);
-      RECKON_UNROLL
-      for (size_t i = 0; i < kGroupVectors; ++i) rotated[g].part[i] = group.part[i];
+      copy_group(group, rotated[g]);
+      extents[g] = extent_of(group);
+    }
+    for (size_t g = count; g % kCombinedGroups != 0; ++g) extents[g] = extents[0];
+    for (size_t i = 0; i * kCombinedGroups < count; ++i) {
+      steps[i] = quantization_steps(extents + i * kCombinedGroups);
+      inverses[i] = 1 / steps[i];
     }
     for (size_t g = 0; g < count; ++g) {
-      const float inverse = 1 / scales[(first + g) * kTileRows];
+      scales[(first + g) * kTileRows] = reinterpret_cast<const float*>(steps)[lane_of_group(g)];
+      const float inverse = reinterpret_cast<const float*>(inverses)[lane_of_group(g)];
       Group rounded;
       RECKON_UNROLL
       for (size_t i = 0; i < kGroupVectors; ++i) rounded.part[i] = rotated[g].part[i] * inverse + (kRounder + 128);

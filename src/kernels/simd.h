@@ -22,17 +22,19 @@ using Ints [[gnu::vector_size(kLanes * 4)]] = int32_t;
 using Words [[gnu::vector_size(kLanes * 4)]] = uint32_t;
 
 #if RECKON_LANES == 4
-constexpr Ints kLane = {0, 1, 2, 3};
-#define RECKON_PARTNERS(d) 0 ^ (d), 1 ^ (d), 2 ^ (d), 3 ^ (d)
+#define RECKON_EACH_LANE(f) f(0), f(1), f(2), f(3)
 #elif RECKON_LANES == 8
-constexpr Ints kLane = {0, 1, 2, 3, 4, 5, 6, 7};
-#define RECKON_PARTNERS(d) 0 ^ (d), 1 ^ (d), 2 ^ (d), 3 ^ (d), 4 ^ (d), 5 ^ (d), 6 ^ (d), 7 ^ (d)
+#define RECKON_EACH_LANE(f) f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7)
 #else
-constexpr Ints kLane = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-#define RECKON_PARTNERS(d)                                                                                      \
-  0 ^ (d), 1 ^ (d), 2 ^ (d), 3 ^ (d), 4 ^ (d), 5 ^ (d), 6 ^ (d), 7 ^ (d), 8 ^ (d), 9 ^ (d), 10 ^ (d), 11 ^ (d), \
-      12 ^ (d), 13 ^ (d), 14 ^ (d), 15 ^ (d)
+#define RECKON_EACH_LANE(f) \
+  f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7), f(8), f(9), f(10), f(11), f(12), f(13), f(14), f(15)
 #endif
+#define RECKON_ITSELF(lane) (lane)
+#define RECKON_PARTNER(lane) ((lane) ^ Distance)
+#define RECKON_FROM_LOW(lane) (((lane) & Distance) != 0 ? kLanes + ((lane) ^ Distance) : (lane))
+#define RECKON_FROM_HIGH(lane) (((lane) & Distance) != 0 ? kLanes + (lane) : (lane) ^ Distance)
+
+constexpr Ints kLane = {RECKON_EACH_LANE(RECKON_ITSELF)};
 
 template <class T = Floats>
 RECKON_INLINE T load(const void* from) {
@@ -65,7 +67,26 @@ RECKON_INLINE Floats to_floats(Ints v) { return __builtin_convertvector(v, Float
 // Each lane takes the value of the lane whose index differs by the bit `Distance`.
 template <size_t Distance>
 RECKON_INLINE Floats partner(Floats v) {
-  return __builtin_shufflevector(v, v, RECKON_PARTNERS(Distance));
+  return __builtin_shufflevector(v, v, RECKON_EACH_LANE(RECKON_PARTNER));
+}
+
+// The lanes of `a` whose index has the bit `Distance` change places with the lanes of `b` whose index lacks it.
+template <size_t Distance>
+RECKON_INLINE void exchange_lanes(Floats& a, Floats& b) {
+  const Floats low = __builtin_shufflevector(a, b, RECKON_EACH_LANE(RECKON_FROM_LOW));
+  b = __builtin_shufflevector(a, b, RECKON_EACH_LANE(RECKON_FROM_HIGH));
+  a = low;
+}
+
+template <size_t Distance = 1>
+RECKON_INLINE void transpose(Floats (&square)[kLanes]) {
+  if constexpr (Distance < kLanes) {
+    RECKON_UNROLL
+    for (size_t i = 0; i < kLanes; ++i) {
+      if ((i & Distance) == 0) exchange_lanes<Distance>(square[i], square[i + Distance]);
+    }
+    transpose<Distance * 2>(square);
+  }
 }
 
 // These two combine the lanes that are `From` or more apart, and leave the result in all of them.

@@ -147,7 +147,8 @@ double attended(const Head& h, size_t query, size_t dimension) {
 TEST_P(Kernels, Attend) {
   const struct {
     size_t tokens, size, reach, first;
-  } cases[] = {{1, 32, 1, 0}, {7, 26, 7, 0}, {33, 32, 33, 0}, {150, 64, 150, 131}, {90, 32, 9, 3}};
+  } cases[] = {{1, 32, 1, 0},  {7, 26, 7, 0},     {33, 32, 33, 0},  {150, 64, 150, 131},
+               {90, 32, 9, 3}, {300, 32, 300, 0}, {333, 64, 64, 0}, {301, 32, 140, 7}};
   for (const auto [tokens, size, reach, first] : cases) {
     const Buffer<float> qkv = random_floats(tokens * 3 * size, random, 0.7F);
     for (const auto& [attend, tolerance] : {std::pair{set.attend, 1e-4}, {set.attend_quickly, 5e-3}}) {
