@@ -14,6 +14,7 @@ apt_install() {
   done
   ((${#missing[@]} > 0)) || return 0
   ((EUID == 0)) || sudo=(sudo)
+  echo "Installing from Debian: ${missing[*]}"
   "${sudo[@]}" apt-get update -qq
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
@@ -56,7 +57,7 @@ for group in "$@"; do
         libcurl4-openssl-dev liblzma-dev libre2-dev libspdlog-dev libssl-dev libutf8proc-dev libxxhash-dev \
         libyaml-cpp-dev libzstd-dev prometheus-cpp-dev zlib1g-dev libcjose-dev libjansson-dev libmpack-dev \
         libzmq3-dev libhiredis-dev libnghttp2-dev libprotobuf-dev protobuf-compiler libjs-chart.js libpq-dev \
-        libsqlite3-dev
+        libsqlite3-dev libmimalloc-dev libcld2-dev
       ;;
     test)
       apt_install chromium chromium-driver curl libgmock-dev libgtest-dev libsimde-dev libsimdjson-dev openssl
@@ -64,12 +65,13 @@ for group in "$@"; do
       apt_install_idle postgresql-15 postgresql
       python_environment .venv tests/requirements.txt
       ;;
-    package) apt_install dpkg-dev file ;;
+    package) apt_install dpkg-dev file git ;;
     cluster)
       apt_install systemd util-linux
       apt_install_idle prometheus
-      conda_environment .tools/cluster docker-compose etcd kubernetes-client kubernetes-helm kubernetes-server
+      conda_environment .tools/cluster actionlint docker-compose etcd kubernetes-client kubernetes-helm kubernetes-server
       ;;
+    containers) apt_install aardvark-dns catatonit iproute2 iptables mmdebstrap netavark podman runc ;;
     lint) apt_install clang-format-19 clang-tidy-19 node-typescript ;;
     fuzz) apt_install clang-19 libclang-rt-19-dev ;;
     proxies)

@@ -16,13 +16,17 @@ function(reckon_embed target file)
   target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 endfunction()
 
-reckon_library(base Threads::Threads OpenSSL::Crypto LibLZMA::LibLZMA ZLIB::ZLIB spdlog::spdlog PkgConfig::xxhash)
+reckon_library(base Threads::Threads OpenSSL::Crypto LibLZMA::LibLZMA ZLIB::ZLIB spdlog::spdlog PkgConfig::xxhash
+  Boost::headers)
+if(XXHASH_DISPATCH)
+  target_compile_definitions(base PRIVATE RECKON_XXHASH_DISPATCH)
+endif()
 
 reckon_library(kernels base)
 reckon_library(json base)
 reckon_library(decision base)
 
-reckon_library(net base Boost::headers OpenSSL::SSL ZLIB::ZLIB PkgConfig::zstd PkgConfig::nghttp2)
+reckon_library(net base OpenSSL::SSL ZLIB::ZLIB PkgConfig::zstd PkgConfig::nghttp2)
 reckon_library(hub base CURL::libcurl)
 reckon_library(store json PkgConfig::hiredis OpenSSL::SSL PkgConfig::pq SQLite::SQLite3)
 reckon_library(config json yaml-cpp PkgConfig::re2)
@@ -32,7 +36,7 @@ reckon_library(encoder hub store kernels PkgConfig::utf8proc PkgConfig::re2)
 
 reckon_library(api config decision)
 
-reckon_library(classify encoder config decision)
+reckon_library(classify encoder config decision ${CLD2})
 reckon_library(fleet net api PkgConfig::zmq PkgConfig::mpack)
 
 reckon_library(audit config decision)
@@ -72,6 +76,10 @@ reckon_library(serve admin wire)
 reckon_library(cli serve sim learn importers)
 
 add_executable(reckon cli/main.cpp)
+# mimalloc takes the place of malloc, which saves a sixth of a request's CPU time. The sanitizers bring their own.
+if(NOT RECKON_SANITIZE)
+  target_link_libraries(reckon PRIVATE mimalloc)
+endif()
 target_link_libraries(reckon PRIVATE cli CLI11::CLI11)
 target_compile_definitions(reckon PRIVATE RECKON_VERSION="${PROJECT_VERSION}")
 # Parsing a command line needs no speed, and CLI11 takes long to optimise.

@@ -29,10 +29,6 @@ constexpr std::string_view kPlainWords =
 constexpr std::string_view kOpenings[] = {"what about ", "how about ", "and for ",
                                           "same for ",   "do it for ", "do the same "};
 
-bool lists(std::string_view words, std::string_view word) {
-  return words.find(concat(' ', word, ' ')) != std::string_view::npos;
-}
-
 std::string_view unquoted(std::string_view raw) { return raw.substr(1, raw.size() - 2); }
 
 uint64_t extend_key(uint64_t key, std::string_view raw) {
@@ -76,8 +72,14 @@ size_t length_without_rules(std::string_view raw, const View& view) {
 
 // A tag counts only if it is closed or opens the text. Some JSON writers escape the bracket or the slash.
 bool may_have_tags(std::string_view raw) {
-  return raw.starts_with('<') || std::ranges::any_of(std::array<std::string_view, 3>{"</", "<\\", "\\u003"},
-                                                     [&](std::string_view mark) { return raw.find(mark) != raw.npos; });
+  // Backslashes are far more common than this digit, and each one would restart the search.
+  for (size_t at = raw.find('3', 4); at != std::string_view::npos; at = raw.find('3', at + 1)) {
+    if (raw.substr(at - 4, 4) == "\\u00") return true;
+  }
+  for (size_t at = raw.find('<'); at != std::string_view::npos; at = raw.find('<', at + 1)) {
+    if (at == 0 || raw.substr(at + 1, 1) == "/" || raw.substr(at + 1, 1) == "\\") return true;
+  }
+  return false;
 }
 
 std::optional<Turn> read_turn(std::span<const Segment> segments, bool follows_other_text, bool is_last,
@@ -149,9 +151,9 @@ bool is_follow_up(std::string_view text) {
   size_t pointing = 0;
   size_t own = 0;
   for (const std::string_view word : split(plain, ' ')) {
-    if (word.empty() || lists(kPlainWords, word)) continue;
-    if (lists(" thanks thank thx bye hi hello ", word)) own += 2;
-    ++(lists(kPointing, word) ? pointing : own);
+    if (word.empty() || lists_word(kPlainWords, word)) continue;
+    if (lists_word(" thanks thank thx bye hi hello ", word)) own += 2;
+    ++(lists_word(kPointing, word) ? pointing : own);
   }
   return own <= std::min<size_t>(pointing, 1) && !plain.starts_with("how are you");
 }

@@ -2,6 +2,9 @@
 
 #include <openssl/evp.h>
 #include <xxhash.h>
+#ifdef RECKON_XXHASH_DISPATCH
+#include <xxh_x86dispatch.h>  // The same hashes, with the widest vectors that the processor has.
+#endif
 
 #include <memory>
 #include <random>

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <list>
 #include <mutex>
 #include <optional>
@@ -168,7 +169,7 @@ class TenantLru {
   std::unordered_map<TenantId, Share> shares_;
   std::array<std::list<Share*>, 65> ranks_;  // By the number of bits in the share's weight.
   std::unordered_map<Key, GroupAt, KeyHash> groups_;
-  std::unordered_map<Key, Place, KeyHash> index_;
+  boost::unordered_flat_map<Key, Place, KeyHash> index_;  // A look-up misses the cache less often than with nodes.
 };
 
 }  // namespace reckon

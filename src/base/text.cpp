@@ -111,4 +111,11 @@ bool matches_wildcard(std::string_view pattern, std::string_view text) {
   return text.ends_with(parts.back());
 }
 
+bool lists_word(std::string_view words, std::string_view word) {
+  for (size_t at = words.find(word, 1); at != std::string_view::npos; at = words.find(word, at + 1)) {
+    if (words[at - 1] == ' ' && words.substr(at + word.size()).starts_with(' ')) return true;
+  }
+  return false;
+}
+
 }  // namespace reckon

@@ -75,6 +75,9 @@ std::string concat(const Parts&... parts) {
   return out;
 }
 
+// `words` has a space before and after each of its words.
+bool lists_word(std::string_view words, std::string_view word);
+
 // The whole of `text` as a number, or nothing.
 template <class Number>
 std::optional<Number> parse_number(std::string_view text) {

@@ -29,18 +29,15 @@ struct Term {
   bool is_decisive;  // The other question must have it too.
 };
 
-bool is_among(std::string_view words, std::string_view word) {
-  return words.find(concat(' ', word, ' ')) != std::string_view::npos;
-}
-
 void add_word(std::string_view word, bool opens_sentence, std::vector<Term>& terms) {
   const std::string plain = lower(word);
   const std::string_view stem = classify::stem(plain);
   const bool has_later_capital = word.substr(1) != std::string_view(plain).substr(1);
   const bool is_name = has_later_capital || (word[0] != plain[0] && !opens_sentence && word != "I");
-  if (is_among(kNegations, plain)) return terms.push_back({"not", true});
-  if (is_name || !is_among(kFunctionWords, plain)) {
-    terms.push_back({std::string(stem), is_name || is_among(kDecisiveWords, plain) || is_among(kDecisiveStems, stem)});
+  if (lists_word(kNegations, plain)) return terms.push_back({"not", true});
+  if (is_name || !lists_word(kFunctionWords, plain)) {
+    terms.push_back(
+        {std::string(stem), is_name || lists_word(kDecisiveWords, plain) || lists_word(kDecisiveStems, stem)});
   }
 }
 

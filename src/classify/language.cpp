@@ -1,6 +1,13 @@
 #include "classify/language.h"
 
+// clang-format off
+#include <cstdio>  // CLD2's header needs it first.
+#include <cld2/public/compact_lang_det.h>
+#include <cld2/public/encodings.h>
+// clang-format on
+
 #include <array>
+#include <bit>
 #include <utility>
 
 #include "base/text.h"
@@ -22,62 +29,59 @@ constexpr Script kScripts[] = {{0x3040, 0x30FF, "ja", 12}, {0x4E00, 0x9FFF, "zh"
                                {0x3AC, 0x3AF, "el", 24},   {0x3CC, 0x3CE, "el", 24},  {0x530, 0x58F, "other", 2},
                                {0x980, 0x18AF, "other", 2}};
 
-// None of these, but for the first list's, is a word in English or a usual name in formulas or code.
-constexpr std::pair<std::string_view, std::string_view> kCommonWords[] = {
-    {"en", "the of and to is that it for with what how are this you be which can does who when from have my if why"},
-    {"de",
-     "der das und ist nicht ein eine einen ich wie mit für von zu sind dass auf wenn zeige beweise berechne gibt bitte "
-     "mir sie viele"},
-    {"fr",
-     "le les des est une et que qui pour dans pas je vous il du sur quel quelle qu ce sont avec montrer démontrer "
-     "bonjour moi"},
-    {"es",
-     "el los las es una que qué por para del cuál cómo cuántos se su hay demuestra hola está estás si más números"},
-    {"it", "il che di è una sono della gli non quale qual dimostra ciao perché nel più quanti"},
-    {"pt", "que não uma para é você são qual como dos das em olá ao quantos números"},
-    {"nl", "het een van niet ik dat zijn voor wat hoe hoeveel bewijs"},
-    {"pl", "jest się nie że jak czy dla oraz ile jaka udowodnij"},
-    {"tr", "bir ve için bu nedir nasıl ile kaç olduğunu"},
-    {"id", "yang dan ini itu untuk dengan adalah apa saya tidak berapa bahwa"},
-    {"other", "och är att inte hur jag ikke og hvad hva että mikä și este egy hogy jsou"},
-};
+// CLD2 knows more languages in the Latin script, but takes code and English names for the rarer ones.
+constexpr std::string_view kNamedLanguages[] = {"de", "fr", "es", "it", "pt", "nl", "pl", "tr", "id", "vi"};
+constexpr std::string_view kOtherLanguages = " af bs ca cs da et fi gl hr hu lt lv ms no ro sk sl sr sv sw tl ";
+constexpr size_t kShortestProse = 16;
+constexpr double kLeastLanguageScore = 400;  // About 1,000 is usual for prose.
 
-// Every question passes through here, so words are hashed as they are read, with no copy.
-template <class Take>
-void for_each_word(std::string_view text, Take take) {
-  constexpr uint64_t kMultiplier = 0x9E3779B97F4A7C15;
-  uint64_t word = 0;
-  for (const char c : text) {
-    if (static_cast<unsigned char>(c) >= 0x80 || is_letter(c)) {
-      word = (word + static_cast<unsigned char>(lower(c))) * kMultiplier;
-    } else if (word != 0) {
-      take(std::exchange(word, 0));
-    }
-  }
-  if (word != 0) take(word);
+// A word of up to eight letters, in one integer.
+constexpr uint64_t packed_word(std::string_view word) {
+  uint64_t packed = 0;
+  for (const char c : word) packed = packed << 8 | static_cast<uint8_t>(c);
+  return packed;
 }
 
-struct CommonWord {
-  uint64_t word = 0;
-  size_t language = 0;
-};
-// A table with open addressing, which is less than half full.
-using CommonWords = std::array<CommonWord, 512>;
-size_t first_slot(uint64_t word) { return word >> 55; }
+constexpr auto kEnglishWords = [](auto... words) { return std::array{packed_word(words)...}; }(
+                                   "the", "of", "and", "to", "is", "that", "it", "for", "with", "what", "how", "are",
+                                   "this", "you", "be", "which", "can", "does", "who", "when", "from", "have", "my",
+                                   "if", "why");
 
-const CommonWords& common_words() {
-  static const CommonWords table = [] {
-    CommonWords words;
-    for (size_t i = 0; i < std::size(kCommonWords); ++i) {
-      for_each_word(kCommonWords[i].second, [&](uint64_t word) {
-        size_t slot = first_slot(word);
-        while (words[slot].word != 0) slot = (slot + 1) % words.size();
-        words[slot] = {word, i};
-      });
+bool is_part_of_word(char c) { return static_cast<uint8_t>(c) >= 0x80 || is_letter(c); }
+
+// Most questions are, and this is far quicker than CLD2. Other languages share some of the words, so one is not enough.
+bool is_plainly_english(std::string_view text) {
+  size_t words = 0;
+  size_t english = 0;
+  uint32_t seen = 0;
+  uint64_t word = 0;
+  for (size_t at = 0; at <= text.size(); ++at) {
+    if (at < text.size() && is_part_of_word(text[at])) {
+      word = word << 8 | static_cast<uint8_t>(lower(text[at]));
+    } else if (word != 0) {
+      ++words;
+      const auto* found = std::ranges::find(kEnglishWords, std::exchange(word, 0));
+      if (found == kEnglishWords.end()) continue;
+      ++english;
+      seen |= 1U << (found - kEnglishWords.begin());
     }
-    return words;
-  }();
-  return table;
+  }
+  return std::popcount(seen) >= 2 && english * 7 >= words;
+}
+
+// Without paths, flags, numbers and identifiers, whose pieces look like words of any language.
+std::string prose_of(std::string_view text) {
+  std::string prose;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const size_t begin = at;
+    while (at < text.size() && !is_space(text[at])) ++at;
+    std::string_view word = text.substr(begin, at - begin);
+    word.remove_prefix(std::min(word.find_first_not_of("\"'(*"), word.size()));
+    word = word.substr(0, word.find_last_not_of("\"')*.,:;!?") + 1);
+    const auto belongs = [](char c) { return is_part_of_word(c) || c == '\'' || c == '-'; };
+    if (!word.empty() && is_part_of_word(word[0]) && std::ranges::all_of(word, belongs)) append(prose, word, ' ');
+  }
+  return prose;
 }
 
 bool is_ascii(std::string_view text) {
@@ -85,16 +89,23 @@ bool is_ascii(std::string_view text) {
 }
 
 std::string_view by_words(std::string_view text) {
-  const CommonWords& common = common_words();
-  std::array<size_t, std::size(kCommonWords)> counts{};
-  for_each_word(text, [&](uint64_t word) {
-    for (size_t slot = first_slot(word); common[slot].word != 0; slot = (slot + 1) % common.size())
-      counts[common[slot].language] += common[slot].word == word ? 1 : 0;
-  });
-  const auto best = std::ranges::max_element(counts);
-  // One common word is enough beside a letter that English lacks.
-  const bool has_accent = std::ranges::any_of(text, [](char c) { return c >= '\xC3' && c <= '\xC5'; });
-  return *best >= (has_accent ? 1 : 2) ? kCommonWords[best - counts.begin()].first : kEnglish;
+  if (is_plainly_english(text)) return kEnglish;
+  const std::string prose = prose_of(text);
+  if (prose.size() < kShortestProse && is_ascii(prose)) return kEnglish;
+  const CLD2::CLDHints hints{nullptr, nullptr, CLD2::UNKNOWN_ENCODING, CLD2::UNKNOWN_LANGUAGE};
+  CLD2::Language languages[3] = {CLD2::UNKNOWN_LANGUAGE};
+  int percentages[3] = {};
+  double scores[3] = {};
+  int letters = 0;
+  int valid_bytes = 0;
+  bool is_reliable = false;
+  CLD2::ExtDetectLanguageSummaryCheckUTF8(prose.data(), static_cast<int>(prose.size()), /*is_plain_text=*/true, &hints,
+                                          CLD2::kCLDFlagBestEffort, languages, percentages, scores, nullptr, &letters,
+                                          &is_reliable, &valid_bytes);
+  if (scores[0] < kLeastLanguageScore) return kEnglish;
+  const std::string_view code = CLD2::LanguageCode(languages[0]);
+  if (const auto* named = std::ranges::find(kNamedLanguages, code); named != std::end(kNamedLanguages)) return *named;
+  return lists_word(kOtherLanguages, code) ? "other" : kEnglish;
 }
 
 }  // namespace

@@ -1,5 +1,3 @@
-#include <malloc.h>
-
 #include <csignal>
 
 #include "base/file.h"
@@ -18,9 +16,6 @@ constexpr size_t kDemoReplicas = 3;
 void prepare_process() {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  // Left to itself, malloc learns from large bodies to keep tens of megabytes that it no longer needs.
-  mallopt(M_MMAP_THRESHOLD, kMiB);
-  mallopt(M_TRIM_THRESHOLD, 8 * kMiB);
 }
 
 config::Config configure(const ServeOptions& options, const std::vector<Url>& simulated) {

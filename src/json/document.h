@@ -119,6 +119,14 @@ inline Children<Member> Value::members() const {
   return is_object() ? Children<Member>(text_, node_) : Children<Member>();
 }
 
+inline Value Value::operator[](std::string_view key) const {
+  Value found;
+  for (const Member member : members()) {
+    if (member.key.equals(key)) found = member.value;
+  }
+  return found;
+}
+
 // Refers to the text, which must outlive it. Its Values stay valid when it is moved.
 class Document {
  public:

@@ -42,14 +42,6 @@ bool Value::spells(std::string_view wanted) const {
   return size == wanted.size();
 }
 
-Value Value::operator[](std::string_view key) const {
-  Value found;
-  for (const Member member : members()) {
-    if (member.key.equals(key)) found = member.value;
-  }
-  return found;
-}
-
 Value Value::at(size_t index) const {
   for (const Value item : items()) {
     if (index-- == 0) return item;

@@ -9,8 +9,6 @@
 #include <optional>
 #include <utility>
 
-#include "net/frame_pool.h"
-
 namespace reckon::net {
 
 template <class T>
@@ -39,9 +37,6 @@ class [[nodiscard]] Task {
         return self.promise().waiter;
       }
     };
-
-    static void* operator new(size_t size) { return allocate_frame(size); }
-    static void operator delete(void* frame, size_t size) { free_frame(frame, size); }
 
     Task get_return_object() { return Task(std::coroutine_handle<promise_type>::from_promise(*this)); }
     std::suspend_always initial_suspend() { return {}; }
