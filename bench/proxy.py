@@ -229,18 +229,21 @@ def soak_once(texts: list[str], classifier: dict[str, str]) -> None:
 
 
 def growth(_texts: list[str]) -> None:
+    """Each request has a mark of its own in every text, since Reckon reads a text only the first time."""
     shapes = {
-        "one string": lambda size: chat_body("A" * size),
-        "escapes": lambda size: chat_body('é\n"' * (size // 10)),
-        "short messages": lambda size: chat_body("", messages=[{"role": "user", "content": "a" * 400}] * (size // 433)),
+        "one string": lambda size: chat_body("@@@" + "A" * size),
+        "escapes": lambda size: chat_body("@@@" + 'é\n"' * (size // 10)),
+        "short messages": lambda size: chat_body(
+            "", messages=[{"role": "user", "content": "@@@" + "a" * 397}] * (size // 433)
+        ),
     }
     rows = []
     with nginx() as backend:
         for (shape, make), size in itertools.product(shapes.items(), [3, 30, 300]):
             body = make(size * MB)
             with reckon([backend.port], limits={"body": "400MB"}) as proxy:
-                cpu_before, memory_before, repeats = proxy.cpu_seconds(), proxy.memory(), 600 // size
-                if {fetch(proxy.port, CHAT, body)[0] for _ in range(repeats)} != {200}:
+                cpu_before, memory_before, repeats = proxy.cpu_seconds(), proxy.memory(), min(600 // size, 30)
+                if {fetch(proxy.port, CHAT, body.replace(b"@@@", b"%03d" % n))[0] for n in range(repeats)} != {200}:
                     raise RuntimeError("a large body was refused")
                 cost = (proxy.cpu_seconds() - cpu_before) * 1000 / repeats / size
                 rows.append([shape, size, cost, (proxy.memory("VmHWM") - memory_before) / len(body)])
