@@ -1,21 +1,22 @@
 # Each target installs what it needs first. See docs/development.md.
 .PHONY: build run demo deb train train-reasoning train-adapter lint format fuzz clean
-.PHONY: test test-cluster test-sanitized test-threads test-arm test-models test-vllm test-peers test-clients
+.PHONY: test test-cluster test-sanitized test-threads test-arm test-models test-vllm test-peers test-clients test-containers
 .PHONY: bench-encoder bench-kernels bench-text bench-guards bench-presidio bench-proxy bench-fleet bench-capacity
 .PHONY: bench-thinking bench-ledger bench-cache
 
 PYTEST := .venv/bin/python -m pytest
 # These tests mostly wait, so three at a time suit even two cores.
 E2E := $(PYTEST) tests/e2e -n 3
-# The checking builds compile each folder as one file, which is several times faster from cold.
-CHECKING := -DRECKON_TESTS=ON -DCMAKE_BUILD_TYPE=Debug -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
+CHECKING := -DRECKON_TESTS=ON -DCMAKE_BUILD_TYPE=Debug
+export NINJA_STATUS ?= [%p, %es] $(NOTHING)
 
 # $(call compile,FOLDER,CMAKE OPTIONS,TARGETS)
 compile = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(2) && cmake --build $(1) --target $(3)
 
 build:
 	@scripts/setup.sh build
-	$(call compile,build,,reckon)
+	@echo "Building Reckon. The first time, this takes about four minutes on two cores."
+	@$(call compile,build,,reckon)
 
 run: build
 	@build/reckon embed --jsonl /dev/null || echo "note: without the encoder, only the fast linear classifiers are used" >&2
@@ -56,6 +57,14 @@ test-cluster: build
 	@scripts/setup.sh test package cluster
 	$(PYTEST) tests/cluster
 	$(PYTEST) tests/deploy
+
+# It needs root. The tests get a network namespace of their own, so they can use the shipped ports.
+test-containers: export CONTAINERS_CONF := $(CURDIR)/tests/containers/containers.conf
+test-containers: deb
+	@scripts/setup.sh test cluster containers
+	scripts/base_image.sh
+	tests/containers/build_images.sh
+	unshare --net sh -c 'ip link set lo up && $(PYTEST) tests/containers $(ARGS)'
 
 # The tests of the schema and the manual start the program hundreds of times, only to read a configuration.
 test-sanitized:
@@ -153,4 +162,4 @@ bench-thinking: build
 	python3 bench/thinking.py $(ARGS)
 
 clean:
-	rm -rf build build-*
+	rm -rf build build-* dist

@@ -4,6 +4,7 @@ models:
 admin:
   tokens:
     - {name: operator, token: "${RECKON_ADMIN_TOKEN}", scope: operate}
+secret: ${RECKON_SECRET} # Tenants need one.
 database: ${RECKON_DATABASE}
 state: /var/lib/reckon/state.json
 audit: {path: /var/lib/reckon/audit.jsonl, keep_days: 30}

@@ -29,6 +29,7 @@ services:
     depends_on: [vllm-0, vllm-1]
     environment:
       RECKON_ADMIN_TOKEN: ${RECKON_ADMIN_TOKEN:?make one with openssl rand -hex 32}
+      RECKON_SECRET: ${RECKON_SECRET:-}
       RECKON_DATABASE: ${RECKON_DATABASE:-/var/lib/reckon/reckon.db}
     ports: ["127.0.0.1:8800:8800", "127.0.0.1:8801:8801"]
     volumes:

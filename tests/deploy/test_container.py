@@ -1,4 +1,4 @@
-"""The Containerfile and the Compose file, as far as they can be checked without a container engine."""
+"""The Containerfile and the Compose file, as far as they can be checked without a container engine, and the release."""
 
 import json
 import re
@@ -39,11 +39,21 @@ def test_the_image_and_the_chart_agree_on_a_user_that_is_not_root():
 
 
 def test_a_build_that_cannot_fetch_the_encoder_fails(tmp_path):
-    [step] = re.findall(r"^RUN (.*FETCH_ENCODER.*)$", CONTAINERFILE, re.M)
+    [step] = re.findall(r'^RUN (.*FETCH_ENCODER" = no.*)$', CONTAINERFILE, re.M)
     script = step.replace("reckon", RECKON)
     env = {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
     codes = [attempt("sh", "-c", script, env={**env, "FETCH_ENCODER": fetch}).returncode for fetch in ["yes", "no"]]
     assert codes == [1, 0]
+
+
+def test_a_release_needs_a_tag_that_is_its_version():
+    done = attempt(ROOT / "scripts/release.sh", "v99.0.0")
+    assert done.returncode == 2
+    assert f"write the tag as v{output(RECKON, '--version').split()[-1]}" in done.stderr
+
+
+def test_actionlint_accepts_the_release_workflow():
+    output(program("actionlint"), ROOT / ".github/workflows/release.yml")
 
 
 def test_compose_asks_for_a_token():
@@ -77,7 +87,7 @@ def test_compose_can_add_a_postgresql_that_only_reckon_reaches():
 
 def test_the_compose_configuration_serves_and_takes_the_token(serve, replica):
     local = {"state": "state.json", "audit": {"path": "audit.jsonl"}, "classifier": {"encoder": "off"}}
-    env = TOKEN | {"RECKON_DATABASE": "reckon.db"}
+    env = TOKEN | {"RECKON_DATABASE": "reckon.db", "RECKON_SECRET": ""}
     router = serve(load(DEPLOY / "compose-reckon.yaml") | local, "--backend", replica.url, env=env)
     assert router.send(chat()).status == 200
     assert router.api("fleet").status == 401

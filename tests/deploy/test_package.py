@@ -1,4 +1,4 @@
-"""`cmake --install` and the Debian package, used outside the checkout."""
+"""`cmake --install`, a fresh clone and the Debian package, used outside the checkout."""
 
 import gzip
 import os
@@ -45,6 +45,17 @@ def from_install(tmp_path_factory):
     return (folder / "first").rename(folder / "moved here")
 
 
+@pytest.fixture(scope="module")
+def from_clone(tmp_path_factory):
+    """Of what is committed, so it fails for a file that was never added. The compiler's cache makes it quick."""
+    folder = tmp_path_factory.mktemp("clone")
+    output("git", "clone", "--quiet", ROOT.as_uri(), folder / "reckon")
+    output("make", "build", cwd=folder / "reckon")
+    output("cmake", "--install", folder / "reckon/build", "--prefix", folder / "prefix")
+    shutil.rmtree(folder / "reckon")
+    return folder / "prefix"
+
+
 @pytest.fixture
 def use(monkeypatch, tmp_path):
     """Makes the harness run the program under a prefix, through a link, from an empty folder."""
@@ -57,7 +68,8 @@ def use(monkeypatch, tmp_path):
     return switch_to
 
 
-@pytest.mark.parametrize("source", ["from_package", "from_install"])
+@pytest.mark.timeout(1200)
+@pytest.mark.parametrize("source", ["from_package", "from_install", "from_clone"])
 def test_it_routes_a_request_and_serves_its_own_dashboard(source, request, use, serve, replica):
     prefix = request.getfixturevalue(source)
     use(prefix)

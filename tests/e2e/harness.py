@@ -131,6 +131,12 @@ class Client:
             connection.sendall(request_bytes(path=path, method="GET"))
             return read_reply(connection)
 
+    def resource(self, method, path, headers=None, **fields):
+        """A route of the admin API for keys or tenants."""
+        with self.connect(self.admin_port) as connection:
+            connection.sendall(request_bytes(fields or b"", f"/api/v1/{path}", method, headers))
+            return read_reply(connection)
+
 
 class Router(Client):
     def __init__(self, folder, config, arguments=(), env=None, wrapper=()):
@@ -160,12 +166,6 @@ class Router(Client):
         body = b"" if target is None else {"target": target, **fields}
         with self.connect(self.admin_port) as connection:
             connection.sendall(request_bytes(body, f"/api/v1/{name}", "POST" if body else "GET", headers))
-            return read_reply(connection)
-
-    def resource(self, method, path, headers=None, **fields):
-        """A route of the admin API for keys or tenants."""
-        with self.connect(self.admin_port) as connection:
-            connection.sendall(request_bytes(fields or b"", f"/api/v1/{path}", method, headers))
             return read_reply(connection)
 
     def await_ready(self):
