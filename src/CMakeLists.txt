@@ -82,8 +82,8 @@ if(NOT RECKON_SANITIZE)
 endif()
 target_link_libraries(reckon PRIVATE cli CLI11::CLI11)
 target_compile_definitions(reckon PRIVATE RECKON_VERSION="${PROJECT_VERSION}")
-# Parsing a command line needs no speed, and CLI11 takes long to optimise.
-set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# CLI11 takes long to optimise. With -O0, the linker would give the whole program this file's slow copies of std::string.
+set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 
 # Only these files are compiled for a particular instruction set; kernels/dispatch.cpp chooses among them.
 set_target_properties(kernels PROPERTIES UNITY_BUILD OFF)
