@@ -16,6 +16,12 @@ NAMES_ONLY = ["id_ID", "en_PK", "sw", "yo_NG", "en_KE", "ro_RO", "hu_HU", "da_DK
 SCRIPTS = {"zh": ["zh_CN", "zh_CN", "zh_TW"], "ja": ["ja_JP"], "ko": ["ko_KR"], "ru": ["ru_RU", "ru_RU", "uk_UA"]}
 SCRIPTS |= {"ar": ["ar_AA", "ar_SA", "ar_PS", "fa_IR"], "hi": ["hi_IN"], "th": ["th_TH"], "he": ["he_IL"]}
 EAST_ASIAN = "Wei Li Chen Wang Zhang Liu Mei Jin Xiao Nguyen Tran Minh Kim Park Ji-woo Min-jun Yuki Sato Tanaka Hiroshi"
+ARABIC_FAMILY_NAMES = """الحداد النجار المصري الخطيب العتيبي القحطاني الشمري الزهراني حجازي منصور درويش الحسيني البغدادي
+الجبوري العلوي بنعلي بوزيد الطرابلسي خوري شاهين عوض الشريف السيد عثمان سليمان الكعبي المطيري التميمي بركات حمدان"""
+FOREIGN_NAMES_IN_ARABIC = (
+    "جون ماري ديفيد مايكل سارة بيتر آنا كارلوس جيمس إيما توماس لورا بول إيفان صوفي روبرت",
+    "سميث جونسون مولر غارسيا براون ويلسون مارتن روسي تايلور بتروف أندرسون دوبوا كلارك لوبيز",
+)
 DATES = ["%Y-%m-%d", "%m/%d/%Y", "%d/%m/%Y", "%B %d, %Y", "%d %B %Y", "%d.%m.%Y", "%b %d, %Y", "%m-%d-%y"]
 PHONES = ["###-###-####", "(###) ###-####", "###.###.####", "+1 ### ### ####", "+44 7### ######", "555-####"]
 IDS = [
@@ -126,6 +132,12 @@ class Values:
         first, last = str(faker.first_name()), str(faker.last_name())
         if language in ("zh", "ko"):
             return last + first
+        if language == "ar":
+            # Faker's family names are mostly tribes', where most people go by a father's or grandfather's given name.
+            father, common = str(faker.first_name_male()), self.random.choice(ARABIC_FAMILY_NAMES.split())
+            chains = [f"{first} {father}", f"{first} {common}", f"{first} {father} {common}", f"{first} {last}"]
+            foreign = " ".join(self.random.choice(names.split()) for names in FOREIGN_NAMES_IN_ARABIC)
+            return self.random.choice([*chains, *chains, f"{first} بن {father}", first, foreign])
         if language == "ja":
             return self.random.choice([last + first, last + first, f"{last} {first}", last])
         return self.random.choice([f"{first} {last}"] * 6 + [f"{last} {first}", first])

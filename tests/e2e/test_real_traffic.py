@@ -92,6 +92,20 @@ def test_easy_and_hard_questions_are_told_apart_in_other_languages():
     assert not any("covered" in one for one in found)
 
 
+@pytest.mark.numeric
+@pytest.mark.usefixtures("cached_languages")
+def test_four_in_five_arabic_names_are_found():
+    marked = Path(__file__).with_name("arabic_names.txt").read_text().splitlines()[1:]
+    texts = [re.sub(r"[][]", "", line) for line in marked]
+    found = [
+        any(span["type"] == "PERSON" and span["start"] < end and start < span["end"] for span in row["pii"])
+        for line, text, row in zip(marked, texts, answers("classify", texts=texts), strict=True)
+        for start, end in (re.search(name, text).span() for name in re.findall(r"\[(.*?)\]", line))
+    ]
+    print(f"{sum(found)} of {len(found)}")
+    assert sum(found) >= 0.8 * len(found)
+
+
 @pytest.mark.parametrize("how", ["off", "unavailable"])
 def test_a_language_that_no_model_covers_is_served_and_said_to_be_unread(serve, replica, tmp_path, how):
     hub = tmp_path / "hub"
