@@ -101,6 +101,7 @@ void Decision::answer_from_cache(const Usage& stored) {
   outcome = Outcome::kAnswered;
   saved_estimate = static_cast<float>(stored.output.value_or(0));
   is_compared = false;
+  tools.saved_tokens = tools.lost_tokens = 0;  // No prompt was sent.
 }
 
 double Decision::saved_seconds() const {

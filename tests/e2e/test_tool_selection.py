@@ -266,3 +266,15 @@ def test_a_dry_run_shows_the_trimmed_list(tmp_path):
     done = run("explain", "--config", tmp_path / "reckon.yaml", "--request", tmp_path / "body.json", "--json")
     shown = json.loads(done.stdout)
     assert shown["decision"]["tools"]["kept"] == 3 and "get_weather" in shown["body"]
+
+
+def test_an_answer_from_the_cache_saves_no_tool_tokens(serve, replica):
+    router = serve(replica(), cache={"mode": "exact"}, **SELECT)
+    saved = []
+    for count in (1, 2):
+        reply = router.send(body_of(RAIN, temperature=0))
+        eventually(lambda count=count: router.metric("reckon_tool_lists_total") == count)
+        eventually(lambda count=count: router.metric("reckon_requests_total") == count)
+        saved.append(router.metric("reckon_tool_tokens_total", kind="saved"))
+    assert "age" in reply.headers
+    assert saved[0] == saved[1] > 0
