@@ -47,9 +47,22 @@ def from_install(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def from_clone(tmp_path_factory):
-    """Of what is committed, so it fails for a file that was never added. The compiler's cache makes it quick."""
+    """Of the working tree as git would commit it, so without what it ignores. The compiler's cache makes it quick."""
     folder = tmp_path_factory.mktemp("clone")
-    output("git", "clone", "--quiet", ROOT.as_uri(), folder / "reckon")
+    origin = folder / "origin.git"
+    output("git", "init", "--bare", origin)
+    git = [
+        "git",
+        f"--git-dir={origin}",
+        f"--work-tree={ROOT}",
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test@localhost",
+    ]
+    output(*git, "add", "--all", cwd=ROOT)
+    output(*git, "commit", "--message", "The working tree")
+    output("git", "clone", origin.as_uri(), folder / "reckon")
     output("make", "build", cwd=folder / "reckon")
     output("cmake", "--install", folder / "reckon/build", "--prefix", folder / "prefix")
     shutil.rmtree(folder / "reckon")
