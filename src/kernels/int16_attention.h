@@ -86,7 +86,9 @@ inline PackedHead pack_int16(const Head h, float* scratch) {
 RECKON_INLINE Floats rounded_weight(Floats x) {
   constexpr int kOne = 127 << 23;
   constexpr int kMantissa = (1 << 23) - 1;
-  const Ints power = __builtin_convertvector(larger(x + (kOne + (kWeightBits << 23)), splat(kOne / 2)), Ints);
+  constexpr float kLargest = (127 + kWeightBits) * 0x1p23F;
+  constexpr float kSmallest = (127 - 20) * 0x1p23F;
+  const Ints power = __builtin_convertvector(larger(x + kLargest, splat(kSmallest)), Ints);
   const Floats m = from_bits((power & kMantissa) | kOne);
   return (0.67991123F + m * (-0.01670268F + m * 0.33651525F)) * from_bits(power & ~kMantissa) + kRounder;
 }
