@@ -30,8 +30,14 @@ def latency(texts: list[str]) -> None:
     """One client sends a cold prompt of 32 KB, and then the next turn of that conversation."""
     generator, short = random.Random(0), [text for text in texts if len(text) < 300]
 
-    def conversation() -> list[bytes]:
-        document = " ".join(generator.sample(texts, min(len(texts), 400)))[:32_000]
+    sources = {
+        "prompts": texts,
+        "prose": [text for text in read_texts(None) if len(text) > 200 and "|" not in text and "```" not in text],
+        "code": [path.read_text() for path in sorted(ROOT.glob("src/*/*.cpp"))],
+    }
+
+    def conversation(kind: str) -> list[bytes]:
+        document = " ".join(generator.sample(sources[kind], min(len(sources[kind]), 400)))[:32_000]
         turns = [("user", document), ("assistant", generator.choice(texts)[:800]), ("user", generator.choice(short))]
         messages = [{"role": role, "content": content} for role, content in turns]
         return [chat_body("", messages=messages[:count]) for count in (1, 3)]
@@ -42,29 +48,23 @@ def latency(texts: list[str]) -> None:
         fetch(port, CHAT, body)
         return 1000 * (time.perf_counter() - start)
 
-    def measure(port: int, count: int) -> list[list[float]]:
+    def measure(port: int, count: int, kind: str = "prompts") -> list[list[float]]:
         return [
             sorted(c)
-            for c in zip(*([milliseconds(port, b) for b in conversation()] for _ in range(count)), strict=True)
+            for c in zip(*([milliseconds(port, b) for b in conversation(kind)] for _ in range(count)), strict=True)
         ]
 
     rows: list[list[object]] = []
     with nginx() as backend:
         direct = [statistics.median(times) for times in measure(backend.port, 10)]
-        for name, guards, count in [
-            ("flag (default)", {}, 150),
-            ("mask", {"pii": "mask"}, 8),
-            ("block", {"injection": {"action": "block", "threshold": 1}}, 8),
-        ]:
+        mask, block = {"pii": "mask"}, {"injection": {"action": "block", "threshold": 1}}
+        cases: list[tuple[str, object, int, str]] = [("flag (default)", {}, 150, "prompts")]
+        cases += [(name, guards, 8, kind) for name, guards in (("mask", mask), ("block", block)) for kind in sources]
+        for name, guards, count, kind in cases:
             with reckon([backend.port], guards=guards) as router:
-                columns = zip(measure(router.port, count), direct, strict=True)
-                rows.append(
-                    [
-                        name,
-                        count,
-                        *(times[int(share * (count - 1))] - base for times, base in columns for share in (0.5, 0.99)),
-                    ]
-                )
+                columns = zip(measure(router.port, count, kind), direct, strict=True)
+                added = [times[int(share * (count - 1))] - base for times, base in columns for share in (0.5, 0.99)]
+                rows.append([f"{name}, {kind}", count, *added])
     print_table(["Added ms", "Conversations", "Cold p50", "p99", "Later turn p50", "p99"], rows)
 
 

@@ -105,7 +105,7 @@ std::string_view by_words(std::string_view text) {
   if (scores[0] < kLeastLanguageScore) return kEnglish;
   const std::string_view code = CLD2::LanguageCode(languages[0]);
   if (const auto* named = std::ranges::find(kNamedLanguages, code); named != std::end(kNamedLanguages)) return *named;
-  return lists_word(kOtherLanguages, code) ? "other" : kEnglish;
+  return prose.size() >= kShortestProse && lists_word(kOtherLanguages, code) ? "other" : kEnglish;
 }
 
 }  // namespace

@@ -20,7 +20,7 @@ TEST(Language, IsFoundInShortSentencesWithoutAccents) {
 
 TEST(Language, IsEnglishForShortMessagesCodeAndData) {
   for (const std::string_view text :
-       {"", "Hello!", "ok thanks", "Summarize quantum physics", "ls -la", "2 + 2", "\xFF\xFE\x01",
+       {"", "Hello!", "ok thanks", "Summarize quantum physics", "ls -la", "Hi, café", "2 + 2", "\xFF\xFE\x01",
         "h1 { margin: 2em; padding: 1em 3em }", "cp setup.ini tox.ini /tmp",
         R"({"origin": "LAS", "destination": "SEA", "flights": [{"origin": "LAS"}, {"origin": "DAS"}]})"}) {
     EXPECT_FALSE(has_other_language(text)) << text;
