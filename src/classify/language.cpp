@@ -5,9 +5,11 @@
 #include <cld2/public/compact_lang_det.h>
 #include <cld2/public/encodings.h>
 // clang-format on
+#include <utf8proc.h>
 
 #include <array>
 #include <bit>
+#include <memory>
 #include <utility>
 
 #include "base/text.h"
@@ -88,6 +90,15 @@ bool is_ascii(std::string_view text) {
   return std::ranges::all_of(text, [](char c) { return static_cast<unsigned char>(c) < 0x80; });
 }
 
+// Empty if it is not UTF-8.
+std::string in_nfc(std::string_view text) {
+  utf8proc_uint8_t* bytes = nullptr;
+  const utf8proc_ssize_t size = utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
+                                             static_cast<utf8proc_ssize_t>(text.size()), &bytes, UTF8PROC_COMPOSE);
+  const std::unique_ptr<utf8proc_uint8_t, decltype(&std::free)> owned(bytes, std::free);
+  return size > 0 ? std::string(bytes, bytes + size) : "";
+}
+
 std::string_view by_words(std::string_view text) {
   if (is_plainly_english(text)) return kEnglish;
   const std::string prose = prose_of(text);
@@ -114,6 +125,9 @@ std::string_view language_of(std::string_view text) {
   constexpr size_t kReadBytes = 600;
   text = text.substr(0, utf8::boundary(text, kReadBytes));
   if (is_ascii(text)) return by_words(text);
+  // Combining accents and Hangul's separate letters start with these bytes, and CLD2 knows only composed ones.
+  const std::string joined = text.find_first_of("\xCC\xCD\xE1") != std::string_view::npos ? in_nfc(text) : "";
+  if (!joined.empty()) text = joined;
   std::array<size_t, std::size(kScripts)> weights{};
   size_t latin = 0;
   for (size_t at = 0; at < text.size();) {
