@@ -34,8 +34,8 @@ train: $(if $(ARGS),train-adapter,train-reasoning)
 # Fits the shipped reasoning predictors again, in place. On one kind of processor the bytes do not change.
 PROFILES ?= fast multilingual modernbert
 TRAIN_fast := --leave-out
-TRAIN_multilingual := --most-encoded 4000
-TRAIN_modernbert := --most-encoded 1000
+TRAIN_multilingual := --most-encoded 12000
+TRAIN_modernbert := --most-encoded 2500
 train-reasoning: build
 	$(if $(DATA),,$(error name the folder that holds intent/, outcomes/ and everyday/: make train DATA=FOLDER))
 	$(foreach p,$(PROFILES),build/reckon train $(DATA) --only reasoning --profile $(p) --out models/$(p) $(TRAIN_$(p)) &&) true

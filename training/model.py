@@ -27,7 +27,7 @@ class Profile:
 PROFILES = {
     "fast": Profile("sentence-transformers/all-MiniLM-L6-v2", 16, 0, 4_000_000, 2e-3),
     "multilingual": Profile("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", 12, 4, 1_500_000, 2e-3, 9),
-    "modernbert": Profile("answerdotai/ModernBERT-base", 6, 10, 200_000, 1.5e-3),
+    "modernbert": Profile("answerdotai/ModernBERT-base", 6, 10, 1_600_000, 1.5e-3),
 }
 
 
