@@ -121,15 +121,19 @@ def latency(texts: list[str]) -> None:
         direct = percentiles(backend.port, 100) + percentiles(backend.port, 500)
         for name, start in PROXIES.items():
             with start([backend.port]) as proxy:
-                through = percentiles(proxy.port, 100) + percentiles(proxy.port, 500)
-                rows.append([name, *(total - base for total, base in zip(through, direct, strict=True))])
+                before = proxy.cpu_seconds()
+                through = percentiles(proxy.port, 100)
+                spent = (proxy.cpu_seconds() - before) * 1000 / (samples + 100)
+                through += percentiles(proxy.port, 500)
+                rows.append([name, *(total - base for total, base in zip(through, direct, strict=True)), spent])
                 if name == "Reckon, classifying":
                     share = proxy.metric(r'reckon_classifications_total\{.*read_by="encoder') / proxy.metric(
                         "reckon_requests_total"
                     )
                     missed = proxy.metric(r'reckon_classifications_total\{.*read_by="screen_encoder')
                     print(f"\nThe encoder read {share:.1%} of the prompts, and was late or busy for {missed:.0f}.")
-    print_table(["Added to the first event, ms", "100 streams, p50", "p99", "500 streams, p50", "p99"], rows)
+    header = ["Added to the first event, ms", "100 streams, p50", "p99", "500 streams, p50", "p99", "CPU at 100"]
+    print_table(header, rows)
 
 
 def ext_proc(texts: list[str]) -> None:
