@@ -247,8 +247,10 @@ def growth(_texts: list[str]) -> None:
             body = make(size * MB)
             with reckon([backend.port], limits={"body": "400MB"}) as proxy:
                 cpu_before, memory_before, repeats = proxy.cpu_seconds(), proxy.memory(), min(600 // size, 30)
-                if {fetch(proxy.port, CHAT, body.replace(b"@@@", b"%03d" % n))[0] for n in range(repeats)} != {200}:
-                    raise RuntimeError("a large body was refused")
+                for number in range(repeats):
+                    status, reply = fetch(proxy.port, CHAT, body.replace(b"@@@", b"%03d" % number))
+                    if status != 200:
+                        raise RuntimeError(f"{size} MB of {shape} were refused: {reply!r}")
                 cost = (proxy.cpu_seconds() - cpu_before) * 1000 / repeats / size
                 rows.append([shape, size, cost, (proxy.memory("VmHWM") - memory_before) / len(body)])
     print_table(["Body", "MB", "CPU per MB, ms", "Peak memory / body"], rows)

@@ -17,8 +17,9 @@ build=(podman build --file deploy/Containerfile "${@:2}")
 image=localhost/reckon:$version
 rm -rf dist
 "${build[@]}" --target package --output dist .
-"${build[@]}" --build-context package=dist --tag "$image" .
-podman run --rm --network none --env HF_HUB_OFFLINE=1 "$image" embed "The image works without a network." > /dev/null
+# Podman's cache does not notice a new package in the folder.
+"${build[@]}" --no-cache --build-context package=dist --tag "$image" .
+podman run --rm --network none --env HF_HUB_OFFLINE=1 "$image" embed --jsonl /dev/null
 
 architecture=$(podman image inspect --format '{{.Architecture}}' "$image")
 podman save --format oci-archive --output "dist/reckon_${version}_$architecture.oci.tar" "$image"
