@@ -238,7 +238,7 @@ def growth(_texts: list[str]) -> None:
         "one string": lambda size: chat_body("@@@" + "A" * size),
         "escapes": lambda size: chat_body("@@@" + 'é\n"' * (size // 10)),
         "short messages": lambda size: chat_body(
-            "", messages=[{"role": "user", "content": "@@@" + "a" * 397}] * (size // 433)
+            "", messages=[{"role": "user", "content": "@@@" + "a" * 997}] * (size // 1033)
         ),
     }
     rows = []
