@@ -76,7 +76,7 @@ test-sanitized:
 test-threads:
 	@scripts/setup.sh build test
 	$(call compile,build-tsan,$(CHECKING) -DRECKON_SANITIZE=thread,reckon)
-	RECKON=build-tsan/reckon $(PYTEST) tests/e2e -m threads
+	TSAN_OPTIONS=suppressions=$(CURDIR)/tests/e2e/tsan.supp RECKON=build-tsan/reckon $(PYTEST) tests/e2e -m threads
 
 test-arm:
 	@scripts/setup.sh build test arm
