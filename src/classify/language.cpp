@@ -14,9 +14,12 @@
 
 #include "base/text.h"
 #include "base/utf8.h"
+#include "encoder/tokenizer/unicode.h"
 
 namespace reckon::classify {
 namespace {
+
+using encoder::unicode::is_ascii;
 
 struct Script {
   char32_t first;
@@ -31,8 +34,8 @@ constexpr Script kScripts[] = {{0x3040, 0x30FF, "ja", 12}, {0x4E00, 0x9FFF, "zh"
                                {0x3AC, 0x3AF, "el", 24},   {0x3CC, 0x3CE, "el", 24},  {0x530, 0x58F, "other", 2},
                                {0x980, 0x18AF, "other", 2}};
 
-// CLD2 knows more languages in the Latin script, but takes code and English names for the rarer ones.
 constexpr std::string_view kNamedLanguages[] = {"de", "fr", "es", "it", "pt", "nl", "pl", "tr", "id", "vi"};
+// CLD2 knows more languages in the Latin script, but takes code and English names for the rarer ones.
 constexpr std::string_view kOtherLanguages = " af bs ca cs da et fi gl hr hu lt lv ms no ro sk sl sr sv sw tl ";
 constexpr size_t kShortestProse = 16;
 constexpr double kLeastLanguageScore = 400;  // About 1,000 is usual for prose.
@@ -84,10 +87,6 @@ std::string prose_of(std::string_view text) {
     if (!word.empty() && is_part_of_word(word[0]) && std::ranges::all_of(word, belongs)) append(prose, word, ' ');
   }
   return prose;
-}
-
-bool is_ascii(std::string_view text) {
-  return std::ranges::all_of(text, [](char c) { return static_cast<unsigned char>(c) < 0x80; });
 }
 
 // Empty if it is not UTF-8.
