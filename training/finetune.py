@@ -38,6 +38,7 @@ class Run:
         self.budget = arguments.tokens or self.profile.tokens
         self.mixture = Mixture(arguments.data, "train", arguments.leave_out, random.Random(arguments.seed))
         self.mixture.foreign_weight = self.profile.foreign_weight
+        self.mixture.public_weight = self.profile.public_weight
         self.encoder = arguments.encoder or self.profile.encoder
         local = Path(self.encoder) / "tokenizer.json"
         self.tokenizer = Tokenizer.from_file(str(local)) if local.exists() else Tokenizer.from_pretrained(self.encoder)
@@ -47,6 +48,8 @@ class Run:
         torch.manual_seed(arguments.seed)
         dtype = torch.bfloat16 if arguments.bf16 else torch.float32
         self.model = Model(replace(self.profile, encoder=self.encoder), len(self.mixture.subjects), dtype)
+        if arguments.compile:
+            self.model.compile_layers()
         self.optimizer = torch.optim.AdamW(
             self.model.learned().values(), betas=(0.9, 0.98), weight_decay=0.01, fused=True
         )
@@ -117,6 +120,7 @@ def main() -> None:
     parser.add_argument("--start-from", type=Path, metavar="FOLDER", help="go on from an adapter, at a lower rate")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--bf16", action="store_true", help="for the frozen encoder; faster where the processor has it")
+    parser.add_argument("--compile", action="store_true", help="faster after the first minutes; needs a C++ compiler")
     parser.add_argument("--batch-tokens", type=int, default=400, help="three batches make a step")
     arguments = parser.parse_args()
     try:

@@ -16,6 +16,7 @@ Draw = Callable[[], Row]
 
 class Mixture(Pools):
     foreign_weight = 1.0  # Of the rows in other languages, against the usual.
+    public_weight = 1.0  # The same for the public rows of subjects, personal data and harmless prompts.
 
     def choose(self, pool: str) -> Row | None:
         """Small sources count for more than their size."""
@@ -123,14 +124,14 @@ class Mixture(Pools):
         return row
 
     def draw(self) -> Row:
-        pool, section, foreign = self.draw_from, self.grammar.expand, self.foreign_weight
+        pool, section, foreign, public = self.draw_from, self.grammar.expand, self.foreign_weight, self.public_weight
         foreign_attempt = partial(self.generated_attempt, "foreign_attempt")
         kinds: list[tuple[float, Draw]] = [
-            (20, partial(pool, "exam")),
+            (20 * public, partial(pool, "exam")),
             (10, partial(pool, "everyday")),
             (1.5, partial(pool, "code")),
-            (9, partial(pool, "benign")),
-            (11, partial(pool, "pii")),
+            (9 * public, partial(pool, "benign")),
+            (11 * public, partial(pool, "pii")),
             (17, partial(self.embedded, self.grammar.document)),
             (2, partial(section, "plain_sentence")),
             (13, partial(self.embedded, partial(section, "lookalike"))),

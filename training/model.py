@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from rows import PII_LABELS
 from torch import Tensor, nn
-from transformers import AutoModel
+from transformers import AutoModel, GradientCheckpointingLayer
 
 # These three are also in src/classify/adapter.h and window.h.
 WINDOW_TOKENS = 128
@@ -22,12 +22,15 @@ class Profile:
     tokens: int
     rate: float
     foreign_weight: float = 1  # How much of the mixture is in other languages, against the usual.
+    public_weight: float = 1  # The same for labelled public rows. A larger encoder learns the templates sooner.
 
 
 PROFILES = {
     "fast": Profile("sentence-transformers/all-MiniLM-L6-v2", 16, 0, 4_000_000, 2e-3),
-    "multilingual": Profile("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", 12, 4, 1_500_000, 2e-3, 9),
-    "modernbert": Profile("answerdotai/ModernBERT-base", 6, 10, 1_600_000, 1.5e-3),
+    "multilingual": Profile(
+        "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", 12, 0, 6_000_000, 2e-3, 6, 1.5
+    ),
+    "modernbert": Profile("answerdotai/ModernBERT-base", 6, 10, 3_600_000, 1.5e-3, 0.2, 1.7),
 }
 
 
@@ -82,6 +85,13 @@ class Model(nn.Module):  # type: ignore[misc]
         counted = top > -1e3
         mean = (hidden * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
         return self.pii(hidden), attempts, (top * counted).sum(1) / counted.sum(1), self.subject(mean)
+
+    def compile_layers(self) -> None:
+        """Layers share their compiled code, but need it with and without gradients, adapters and padding."""
+        torch.compiler.config.recompile_limit = 32
+        for module in self.encoder.modules():
+            if isinstance(module, GradientCheckpointingLayer):
+                module.compile(dynamic=True)
 
     def learned(self) -> dict[str, Any]:
         return {name: value for name, value in self.named_parameters() if value.requires_grad}
