@@ -54,7 +54,7 @@ void Classifier::stop() {
   encoder_.stop();
 }
 
-Classifier::Screened Classifier::look(std::string_view text) const {
+Classifier::Screened Classifier::look(std::string_view text, std::string_view language) const {
   std::vector<Feature> features = extract_features(text);
   Screened seen{model_.screen.score(features)};
   Reading& reading = seen.reading;
@@ -63,7 +63,7 @@ Classifier::Screened Classifier::look(std::string_view text) const {
       usual_screen_ ? softmax(usual_screen_->score(features)) : reading.subject.probabilities;
   seen.cues = ReasoningFeatures::of(text, std::move(features), subjects);
   reading.prediction = reasoning_.predict(seen.cues);
-  reading.language = language_of(text);
+  reading.language = language;
   reading.is_covered = reading.language == kEnglish;
   reading.unsure = reading.subject.confidence < model_.sure_from || has_categories_ ||
                    ((is_multilingual_ || passes_on_subjects()) && !reading.is_covered);
@@ -72,9 +72,10 @@ Classifier::Screened Classifier::look(std::string_view text) const {
 
 Reading Classifier::screen(SaltedTenant tenant, std::string_view text) {
   Classifier* other = passes_on_subjects() ? other_languages_->ready() : nullptr;
-  if (other != nullptr && language_of(text) != kEnglish) return other->screen(tenant, text);
-  if (auto known = remembered_.find(remembered_.key(tenant, text))) return std::move(*known);
-  return look(text).reading;
+  const std::string_view language = language_of(text);
+  Classifier& reader = other != nullptr && language != kEnglish ? *other : *this;
+  if (auto known = reader.remembered_.find(reader.remembered_.key(tenant, text))) return std::move(*known);
+  return reader.look(text, language).reading;
 }
 
 Reading Classifier::improve(Screened seen, std::span<const float> embedding) const {
@@ -96,7 +97,8 @@ Reading Classifier::improve(Screened seen, std::span<const float> embedding) con
 bool Classifier::refine(SaltedTenant tenant, std::string_view text, Instant start_by,
                         std::function<void(std::optional<Reading>)> done, encoder::Urgency urgency) {
   if (encoder_.state() != EncoderState::kReady) return false;
-  if (passes_on_subjects() && language_of(text) != kEnglish) {
+  const std::string_view language = language_of(text);
+  if (passes_on_subjects() && language != kEnglish) {
     other_languages_->load([=, this, done = std::move(done), text = std::string(text)] {
       Classifier* other = other_languages_->ready();
       if (other == nullptr || !other->refine(tenant, text, start_by, done, urgency)) done(std::nullopt);
@@ -107,7 +109,8 @@ bool Classifier::refine(SaltedTenant tenant, std::string_view text, Instant star
                  text = std::string(text)](const std::shared_ptr<const WindowReading>& window) {
     if (!window) return done(std::nullopt);
     auto settle = [this, done, key = remembered_.key(tenant, text),
-                   reading = improve(look(text), window->embedding)](std::optional<Categories::Match> own) mutable {
+                   reading =
+                       improve(look(text, language), window->embedding)](std::optional<Categories::Match> own) mutable {
       if (!own) return done(std::nullopt);
       if (!own->name.empty())
         reading.subject = {std::move(own->name), own->similarity, false, reading.subject.probabilities};

@@ -68,7 +68,7 @@ class Classifier {
     Reading reading{};
   };
 
-  [[nodiscard]] Screened look(std::string_view text) const;
+  [[nodiscard]] Screened look(std::string_view text, std::string_view language) const;
   [[nodiscard]] Reading improve(Screened seen, std::span<const float> embedding) const;
   // The multilingual profile knows only the shipped subjects.
   [[nodiscard]] bool passes_on_subjects() const { return other_languages_ && has_usual_subjects_ && !has_categories_; }
