@@ -7,29 +7,19 @@ from dataclasses import replace
 from pathlib import Path
 
 import torch
-import xxhash
+from adapter_file import write_adapter
 from batches import Batch, by_length, encode, losses
 from mixture import Mixture
 from model import PROFILES, WINDOW_TOKENS, Model
-from rows import PII_LABELS, BadData
-from safetensors.torch import load_file, save
+from rows import BadData
+from safetensors.torch import load_file
 from screen import fit_pii_screen, fit_screen
 from tokenizers import Tokenizer
 from torch import Tensor
 from tqdm import tqdm
 
-FORMAT_VERSION = 2
 ROWS_PER_BATCH_TOKEN = 2  # In a round, which is drawn from its own seed and ends with a checkpoint.
 BATCHES_PER_STEP = 3  # Each has texts of one length, and a step must see every kind of row.
-
-
-def write_adapter(path: Path, tensors: dict[str, Tensor], facts: dict[str, str]) -> None:
-    facts = facts | {"kind": "reckon-adapter", "version": str(FORMAT_VERSION), "pii_labels": "\n".join(PII_LABELS)}
-    unmarked = save(tensors)
-    data = unmarked[8 + int.from_bytes(unmarked[:8], "little") :]
-    partial = path.with_suffix(".partial")
-    partial.write_bytes(save(tensors, facts | {"checksum": xxhash.xxh3_64_hexdigest(data)}))
-    partial.replace(path)
 
 
 class Run:
