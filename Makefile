@@ -35,7 +35,7 @@ train: $(if $(ARGS),train-adapter,train-reasoning)
 PROFILES ?= fast multilingual modernbert
 TRAIN_fast := --leave-out
 TRAIN_multilingual := --most-encoded 12000
-TRAIN_modernbert := --most-encoded 2500
+TRAIN_modernbert := --most-encoded 12000
 train-reasoning: build
 	$(if $(DATA),,$(error name the folder that holds intent/, outcomes/ and everyday/: make train DATA=FOLDER))
 	$(foreach p,$(PROFILES),build/reckon train $(DATA) --only reasoning --profile $(p) --out models/$(p) $(TRAIN_$(p)) &&) true
