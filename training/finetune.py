@@ -62,7 +62,7 @@ class Run:
 
     def step(self, batches: list[Batch]) -> Tensor:
         done = self.tokens / self.budget
-        peak = self.profile.rate / (3 if self.arguments.start_from else 1)
+        peak = (self.arguments.rate or self.profile.rate) / (3 if self.arguments.start_from else 1)
         self.optimizer.param_groups[0]["lr"] = peak * max(0.01, min(done / 0.04, 1, (1 - done) / 0.7))
         total = torch.zeros(3)
         for batch in batches:
@@ -106,6 +106,7 @@ def main() -> None:
     parser.add_argument("--profile", choices=PROFILES, default="fast")
     parser.add_argument("--encoder", help="a hub id or folder, in place of the profile's")
     parser.add_argument("--tokens", type=int, help="how many to train on (default: the profile's)")
+    parser.add_argument("--rate", type=float, help="the peak learning rate (default: the profile's)")
     parser.add_argument("--leave-out", nargs="*", default=[], metavar="SOURCE", help="files to skip, by name")
     parser.add_argument("--start-from", type=Path, metavar="FOLDER", help="go on from an adapter, at a lower rate")
     parser.add_argument("--seed", type=int, default=0)

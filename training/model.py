@@ -28,7 +28,7 @@ class Profile:
 PROFILES = {
     "fast": Profile("sentence-transformers/all-MiniLM-L6-v2", 16, 0, 4_000_000, 2e-3),
     "multilingual": Profile(
-        "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", 12, 0, 12_000_000, 2e-3, 6, 1.5
+        "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", 12, 0, 12_000_000, 1e-3, 6, 1.5
     ),
     "modernbert": Profile("answerdotai/ModernBERT-base", 6, 10, 6_000_000, 1.5e-3, 0.2, 1.7),
 }
