@@ -22,7 +22,7 @@ class Profile:
     tokens: int
     rate: float
     foreign_weight: float = 1  # How much of the mixture is in other languages, against the usual.
-    public_weight: float = 1  # The same for labelled public rows. A larger encoder learns the templates sooner.
+    public_weight: float = 1  # The same for labelled public rows.
 
 
 PROFILES = {
